@@ -1,0 +1,59 @@
+package api
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// TimeLayout is how Hookline writes every time, given one in UTC.
+const TimeLayout = "2006-01-02T15:04:05.000Z"
+
+// Time is read with any RFC 3339 offset, and written in UTC with milliseconds.
+type Time time.Time
+
+func (t Time) String() string { return time.Time(t).UTC().Format(TimeLayout) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (t Time) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (t *Time) UnmarshalText(text []byte) error {
+	// RFC 3339 allows a lower-case "t" and "z", which Go's layout does not.
+	parsed, err := time.Parse(time.RFC3339, strings.ToUpper(string(text)))
+	if year := parsed.UTC().Year(); err != nil || year < 1 || year > 9999 {
+		return fmt.Errorf("%.40q is not an RFC 3339 time such as 2026-11-03T10:15:42Z", text)
+	}
+	*t = Time(parsed)
+	return nil
+}
+
+// Duration is written as "90s" or "2h".
+type Duration time.Duration
+
+// String uses the largest single unit that is exact.
+func (d Duration) String() string {
+	switch v := time.Duration(d); {
+	case v == 0 || v%time.Second != 0:
+		return v.String()
+	case v%time.Hour == 0:
+		return fmt.Sprintf("%dh", v/time.Hour)
+	case v%time.Minute == 0:
+		return fmt.Sprintf("%dm", v/time.Minute)
+	default:
+		return fmt.Sprintf("%ds", v/time.Second)
+	}
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil {
+		return fmt.Errorf(`%.40q is not a duration such as "90s" or "2h"`, text)
+	}
+	*d = Duration(parsed)
+	return nil
+}

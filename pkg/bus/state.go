@@ -1,0 +1,50 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+)
+
+// Key names a value in the state stream. That is no key-value bucket, whose reads may be stale.
+type Key string
+
+const (
+	installationKey Key = "installation"
+	// FilledKey is set, to a wire.Installation, once the registry has put all tenants and webhooks on the broker.
+	FilledKey Key = "registry.filled"
+	// HistoryKey holds a wire.Checkpoint: how much of the deliveries stream is in PostgreSQL.
+	HistoryKey Key = "registry.history"
+)
+
+// LeasesKey holds a service's wire.LeaseTable.
+func LeasesKey(service string) Key { return Key(service + ".leases") }
+
+// FanoutKey holds fan-out's wire.Checkpoint in the events stream.
+func FanoutKey(partition int) Key { return Key("fanout." + strconv.Itoa(partition)) }
+
+// DispatcherKey holds the dispatcher's wire.Checkpoint in the deliveries stream.
+func DispatcherKey(partition int) Key { return Key("dispatcher." + strconv.Itoa(partition)) }
+
+func (k Key) subject() string { return statePrefix + string(k) }
+
+// Message returns the write that sets the key to value, if the key still has this revision.
+// The write's sequence is the new revision.
+func (k Key) Message(value proto.Message, revision uint64) *nats.Msg {
+	return IfLast(NewMessage(k.subject(), value), revision)
+}
+
+// Load reads a key into value and returns its revision, which is 0 if the key was never set.
+func (b *Bus) Load(ctx context.Context, key Key, value proto.Message) (revision uint64, err error) {
+	msg, err := b.Last(ctx, State, key.subject())
+	if errors.Is(err, ErrNotFound) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	return msg.Sequence, msg.Decode(value)
+}

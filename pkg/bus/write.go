@@ -1,0 +1,144 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hookline-dev/hookline/pkg/health"
+)
+
+// Errors of a write.
+var (
+	// ErrConflict means that someone else wrote to the subject first. See [IfLast].
+	ErrConflict = errors.New("the subject has a newer message")
+	// ErrFull means that the stream, or the broker's disk, has no room.
+	ErrFull = errors.New("the broker's storage is full")
+	// ErrDuplicate means that an atomic write holds an id that the stream has seen.
+	ErrDuplicate = errors.New("the batch holds a duplicate")
+)
+
+// The server's error codes that nats.go has no name for.
+const (
+	codeInsufficientResources jetstream.ErrorCode = 10023
+	codeAccountResources      jetstream.ErrorCode = 10002
+	codeStoreFailed           jetstream.ErrorCode = 10077
+	codeWrongLastConstant     jetstream.ErrorCode = 10164
+	codeBatchDuplicate        jetstream.ErrorCode = 10201
+)
+
+// NewMessage encodes m for a subject.
+func NewMessage(subject string, m proto.Message) *nats.Msg { return encode(subject, m, proto.Marshal) }
+
+// NewJSONMessage encodes m for a subject that operators read.
+func NewJSONMessage(subject string, m proto.Message) *nats.Msg {
+	return encode(subject, m, protojson.Marshal)
+}
+
+func encode(subject string, m proto.Message, marshal func(proto.Message) ([]byte, error)) *nats.Msg {
+	data, err := marshal(m)
+	if err != nil {
+		// Only a string that is not UTF-8 does this, and all text is checked where it enters.
+		panic(fmt.Errorf("encode a message for %s: %w", subject, err))
+	}
+	return &nats.Msg{Subject: subject, Data: data, Header: nats.Header{}}
+}
+
+// IfLast makes msg fail with [ErrConflict] unless its subject's last message has this sequence, or 0 for none.
+func IfLast(msg *nats.Msg, sequence uint64) *nats.Msg {
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(sequence, 10))
+	return msg
+}
+
+// Publish tries once to put msg on disk. After a time-out it may be there or not.
+func (b *Bus) Publish(ctx context.Context, msg *nats.Msg) (*jetstream.PubAck, error) {
+	return request(ctx, b, func(ctx context.Context) (*jetstream.PubAck, error) {
+		ack, err := b.js.PublishMsg(ctx, msg)
+		return ack, classify(err)
+	})
+}
+
+// Append puts msg on disk once and returns its sequence. It waits out any fault of the broker:
+// it fails only when ctx ends, with [ErrConflict], or because the broker was replaced.
+func (b *Bus) Append(ctx context.Context, msg *nats.Msg) (sequence uint64, err error) {
+	// The id is this write's own. One that was derived from the content would drop a later, intended copy.
+	msg.Header.Set(jetstream.MsgIDHeader, nuid.Next())
+	kind, _, _ := strings.Cut(strings.TrimPrefix(msg.Subject, "hookline."), ".")
+	err = b.monitor.Retry(ctx, "write "+kind, func(ctx context.Context) error {
+		ack, err := b.Publish(ctx, msg)
+		if errors.Is(err, ErrConflict) {
+			return health.Permanent(err)
+		}
+		if err == nil {
+			sequence = ack.Sequence
+		}
+		return err
+	})
+	return sequence, err
+}
+
+// PublishAtomic tries once to put all of msgs into the events stream, or none, with one sync.
+func (b *Bus) PublishAtomic(ctx context.Context, msgs []*nats.Msg) error {
+	_, err := request(ctx, b, func(ctx context.Context) (*jetstream.PubAck, error) {
+		id, last := nuid.Next(), len(msgs)-1
+		staged := func(i int) *nats.Msg {
+			header := nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)}}
+			for name, values := range msgs[i].Header {
+				header[name] = values
+			}
+			return &nats.Msg{Subject: msgs[i].Subject, Data: msgs[i].Data, Header: header}
+		}
+		for i := range last {
+			if err := b.conn.PublishMsg(staged(i)); err != nil {
+				return nil, err
+			}
+		}
+		commit := staged(last)
+		commit.Header.Set("Nats-Batch-Commit", "1")
+		return b.js.PublishMsg(ctx, commit)
+	})
+	return classify(err)
+}
+
+// Delete removes one message. It is no error if that is gone already.
+func (b *Bus) Delete(ctx context.Context, s Stream, sequence uint64) error {
+	_, err := request(ctx, b, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, b.streams[s].DeleteMsg(ctx, sequence)
+	})
+	if errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
+		// The refusal has no code to tell a missing message by.
+		if _, err := b.Get(ctx, s, sequence); errors.Is(err, ErrNotFound) {
+			return nil
+		}
+	}
+	return err
+}
+
+func classify(err error) error {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok {
+		return err
+	}
+	switch refusal.ErrorCode {
+	case jetstream.JSErrCodeStreamWrongLastSequence, codeWrongLastConstant:
+		return ErrConflict
+	case codeBatchDuplicate:
+		return ErrDuplicate
+	case codeInsufficientResources, codeAccountResources:
+		return ErrFull
+	case codeStoreFailed:
+		if strings.Contains(refusal.Description, "maximum bytes") {
+			return ErrFull
+		}
+	default:
+	}
+	return err
+}

@@ -48,3 +48,26 @@ func (b *Bus) Load(ctx context.Context, key Key, value proto.Message) (revision 
 	}
 	return msg.Sequence, msg.Decode(value)
 }
+
+// Bookmark is a key that one owner writes again and again. It is not safe for concurrent use.
+type Bookmark struct {
+	bus      *Bus
+	key      Key
+	revision uint64
+}
+
+// OpenBookmark reads a key into value, and writes it back so that the owner before can write it no more.
+func (b *Bus) OpenBookmark(ctx context.Context, key Key, value proto.Message) (*Bookmark, error) {
+	revision, err := b.Load(ctx, key, value)
+	if err != nil {
+		return nil, err
+	}
+	m := &Bookmark{bus: b, key: key, revision: revision}
+	return m, m.Save(ctx, value)
+}
+
+// Save waits until value is on disk. It fails with [ErrConflict] once another owner has opened the key.
+func (m *Bookmark) Save(ctx context.Context, value proto.Message) (err error) {
+	m.revision, err = m.bus.Append(ctx, m.key.Message(value, m.revision))
+	return err
+}

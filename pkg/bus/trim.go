@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -48,8 +49,9 @@ func (b *Bus) Unread(ctx context.Context, s Stream, c Cursor) (*wire.Checkpoint,
 	return &checkpoint, msg, err
 }
 
-// Trimmer purges the start of a stream once all of its readers are past it.
-type Trimmer struct {
+const trimEvery = 2 * time.Second
+
+type trimmer struct {
 	bus     *Bus
 	stream  Stream
 	cursors []Cursor
@@ -62,13 +64,21 @@ type streamEnd struct {
 	sequence uint64
 }
 
-// NewTrimmer returns a trimmer for a stream that has exactly these readers.
-func (b *Bus) NewTrimmer(s Stream, cursors []Cursor) *Trimmer {
-	return &Trimmer{bus: b, stream: s, cursors: cursors}
+// StartTrimming purges the start of a stream that has exactly these readers, whenever all are past it.
+// It goes on until ctx ends or stop is called.
+func (b *Bus) StartTrimming(ctx context.Context, s Stream, cursors []Cursor) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	t := &trimmer{bus: b, stream: s, cursors: cursors}
+	var running sync.WaitGroup
+	running.Go(func() { b.monitor.Every(ctx, "trim "+string(s), trimEvery, t.trim) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
-// Trim makes one pass. It never purges what was written since the pass before.
-func (t *Trimmer) Trim(ctx context.Context) error {
+// trim makes one pass. It never purges what was written since the pass before.
+func (t *trimmer) trim(ctx context.Context) error {
 	info, err := t.bus.Info(ctx, t.stream)
 	if err != nil {
 		return err
@@ -96,7 +106,7 @@ func (t *Trimmer) Trim(ctx context.Context) error {
 }
 
 // oldEnough returns the last sequence that need not be kept for its age.
-func (t *Trimmer) oldEnough(info *jetstream.StreamInfo) (sequence uint64) {
+func (t *trimmer) oldEnough(info *jetstream.StreamInfo) (sequence uint64) {
 	// After a restart the broker knows only the ids of the events that it still has, so they stay for
 	// the duplicate window. Room for new events matters more.
 	var age time.Duration

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -31,6 +32,7 @@ const (
 	codeInsufficientResources jetstream.ErrorCode = 10023
 	codeAccountResources      jetstream.ErrorCode = 10002
 	codeStoreFailed           jetstream.ErrorCode = 10077
+	codeDuplicateInProcess    jetstream.ErrorCode = 10158
 	codeWrongLastConstant     jetstream.ErrorCode = 10164
 	codeBatchDuplicate        jetstream.ErrorCode = 10201
 )
@@ -61,8 +63,13 @@ func IfLast(msg *nats.Msg, sequence uint64) *nats.Msg {
 // Publish tries once to put msg on disk. After a time-out it may be there or not.
 func (b *Bus) Publish(ctx context.Context, msg *nats.Msg) (*jetstream.PubAck, error) {
 	return request(ctx, b, func(ctx context.Context) (*jetstream.PubAck, error) {
-		ack, err := b.js.PublishMsg(ctx, msg)
-		return ack, classify(err)
+		for {
+			ack, err := b.js.PublishMsg(ctx, msg)
+			// A cluster that is still replicating the same id cannot yet say whether this is a repeat.
+			if !errors.Is(err, &jetstream.APIError{ErrorCode: codeDuplicateInProcess}) || health.Sleep(ctx, 5*time.Millisecond) != nil {
+				return ack, classify(err)
+			}
+		}
 	})
 }
 

@@ -204,7 +204,7 @@ func (x *User) GetName() string {
 	return ""
 }
 
-// Intake is what the registry writes to a partition of the events stream.
+// Intake is what the registry writes to a partition of the events stream. Only one field is set.
 type Intake struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Events  []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`

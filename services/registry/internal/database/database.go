@@ -1,0 +1,88 @@
+// Package database opens the registry's PostgreSQL database and keeps its schema current.
+package database
+
+//go:generate sqlc generate
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+)
+
+const (
+	// defaultConnections replaces pgx's four, with which a few waits for a lock would stall all requests.
+	defaultConnections = 16
+	connectTimeout     = 5 * time.Second
+	// migrationWaitSeconds is how long a replica waits for another one's migration before it asks again.
+	migrationWaitSeconds = 60
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Open returns a pool that connects when it is first used.
+func Open(ctx context.Context, url string) (*pgxpool.Pool, error) {
+	cfg, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, fmt.Errorf("the database URL: %w", err)
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		cfg.MaxConns = defaultConnections
+	}
+	if cfg.ConnConfig.ConnectTimeout == 0 {
+		cfg.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	return pgxpool.NewWithConfig(ctx, cfg)
+}
+
+// Migrate brings the schema up to date. Of replicas that start together, one migrates while the others wait.
+func Migrate(ctx context.Context, pool *pgxpool.Pool) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, migrationWaitSeconds))
+	if err != nil {
+		return err
+	}
+	// The connection is not the pool's, so that its lock cannot outlive a failure.
+	db := stdlib.OpenDB(*pool.Config().ConnConfig)
+	defer db.Close()
+	provider, err := goose.NewProvider(goose.DialectPostgres, db, files,
+		goose.WithSessionLocker(locker), goose.WithAllowOutofOrder(true))
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("migrate the database: %w", err)
+	}
+	return nil
+}
+
+// passingFaults start the SQLSTATEs of a lost connection, a standby, a deadlock, a lack of resources and a shutdown.
+var passingFaults = []string{"08", "25006", "40", "53", "57"}
+
+// Unavailable reports whether err says that the database cannot serve now, and not that a query is wrong.
+func Unavailable(err error) bool {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return true
+	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return slices.ContainsFunc(passingFaults, func(code string) bool { return strings.HasPrefix(refusal.Code, code) })
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || pgconn.SafeToRetry(err) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
+}

@@ -71,8 +71,10 @@ func (s Stream) config(partitions int) jetstream.StreamConfig {
 		c.Subjects = []string{parkedPrefix + ">"}
 	case DeadLetters:
 		c.Subjects, c.MaxAge, c.MaxBytes = []string{DeadLettersPrefix + ">"}, copiesMaxAge, deadLettersMaxBytes
+		c.AllowAtomicPublish = true
 	case Notices:
 		c.Subjects, c.MaxAge, c.MaxBytes = []string{NoticesPrefix + ">"}, copiesMaxAge, noticesMaxBytes
+		c.AllowAtomicPublish = true
 	}
 	return c
 }

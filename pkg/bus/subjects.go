@@ -80,6 +80,17 @@ func DeliveriesFilter(partition int) string { return of(deliveriesPrefix, partit
 // ParkedSubject carries a wire.Batch of one lane's backlog.
 func ParkedSubject(partition int, lane string) string { return of(parkedPrefix, partition, lane) }
 
+var streamsByPrefix = map[string]Stream{
+	EventsPrefix: Events, intakePrefix: Events, rulesPrefix: Rules, WebhooksPrefix: Webhooks, deliveriesPrefix: Deliveries,
+	WaitingPrefix: Waiting, parkedPrefix: Parked, DeadLettersPrefix: DeadLetters, NoticesPrefix: Notices, statePrefix: State,
+}
+
+// streamOf returns the stream that stores a subject, which its first two tokens decide.
+func streamOf(subject string) Stream {
+	const first = len("hookline.")
+	return streamsByPrefix[subject[:first+strings.IndexByte(subject[first:], '.')+1]]
+}
+
 func of(prefix string, partition int, rest string) string {
 	return prefix + strconv.Itoa(partition) + "." + rest
 }

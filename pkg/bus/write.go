@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -76,13 +77,15 @@ func (b *Bus) Publish(ctx context.Context, msg *nats.Msg) (*jetstream.PubAck, er
 // Append puts msg on disk once and returns its sequence. It waits out any fault of the broker:
 // it fails only when ctx ends, with [ErrConflict], or because the broker was replaced.
 func (b *Bus) Append(ctx context.Context, msg *nats.Msg) (sequence uint64, err error) {
-	// The id is this write's own. One that was derived from the content would drop a later, intended copy.
-	msg.Header.Set(jetstream.MsgIDHeader, nuid.Next())
-	kind, _, _ := strings.Cut(strings.TrimPrefix(msg.Subject, "hookline."), ".")
-	err = b.monitor.Retry(ctx, "write "+kind, func(ctx context.Context) error {
+	// The id is this message's own. One that was derived from the content would drop a later, intended copy.
+	if msg.Header.Get(jetstream.MsgIDHeader) == "" {
+		msg.Header.Set(jetstream.MsgIDHeader, nuid.Next())
+	}
+	err = b.monitor.Retry(ctx, writeTask(msg), func(ctx context.Context) error {
 		ack, err := b.Publish(ctx, msg)
 		if errors.Is(err, ErrConflict) {
-			return health.Permanent(err)
+			sequence, err = b.findOwn(ctx, msg)
+			return err
 		}
 		if err == nil {
 			sequence = ack.Sequence
@@ -92,7 +95,49 @@ func (b *Bus) Append(ctx context.Context, msg *nats.Msg) (sequence uint64, err e
 	return sequence, err
 }
 
-// PublishAtomic tries once to put all of msgs into the events stream, or none, with one sync.
+// findOwn looks behind a conflict: the broker checks the condition before the id, so a write
+// that is tried again after a time-out conflicts with itself.
+func (b *Bus) findOwn(ctx context.Context, msg *nats.Msg) (sequence uint64, err error) {
+	last, err := b.Last(ctx, streamOf(msg.Subject), msg.Subject)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return 0, err
+	}
+	if last.Header.Get(jetstream.MsgIDHeader) != msg.Header.Get(jetstream.MsgIDHeader) {
+		return 0, health.Permanent(ErrConflict)
+	}
+	return last.Sequence, nil
+}
+
+// AppendAll is [Bus.Append] for many messages of a stream that takes atomic batches.
+// A fault may make it store some of them twice.
+func (b *Bus) AppendAll(ctx context.Context, msgs []*nats.Msg) error {
+	for group := range slices.Chunk(msgs, MaxAtomic/4) {
+		if len(group) >= MinAtomic {
+			err := b.monitor.Retry(ctx, writeTask(group[0]), func(ctx context.Context) error { return b.PublishAtomic(ctx, group) })
+			if err != nil {
+				return err
+			}
+			continue
+		}
+		for _, msg := range group {
+			if _, err := b.Append(ctx, msg); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func writeTask(msg *nats.Msg) string { return "write to " + string(streamOf(msg.Subject)) }
+
+// An atomic batch takes several syncs, so fewer than MinAtomic messages are faster one by one.
+// The broker refuses one of more than MaxAtomic.
+const (
+	MinAtomic = 8
+	MaxAtomic = 1000
+)
+
+// PublishAtomic tries once to put all of msgs into one stream, or none.
 func (b *Bus) PublishAtomic(ctx context.Context, msgs []*nats.Msg) error {
 	_, err := request(ctx, b, func(ctx context.Context) (*jetstream.PubAck, error) {
 		id, last := nuid.Next(), len(msgs)-1

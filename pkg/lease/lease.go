@@ -61,6 +61,16 @@ type Lease struct {
 // Valid reports whether no other replica can own the partition now. It is false while renewals fail.
 func (l *Lease) Valid() bool { return time.Now().Before(*l.holder.validUntil.Load()) }
 
+// AwaitValid waits until the lease is valid, or returns ctx's error.
+func (l *Lease) AwaitValid(ctx context.Context) error {
+	for !l.Valid() {
+		if err := health.Sleep(ctx, renewEvery/20); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Draining returns a context that ends when Work should finish what it has begun, save its place and return.
 func (l *Lease) Draining() context.Context { return l.draining }
 

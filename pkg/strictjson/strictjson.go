@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding"
 	"errors"
+	"io"
 	"net/http"
 	"reflect"
 	"slices"
@@ -155,8 +156,12 @@ func explain(field string, err error) error {
 
 func malformed(err error) error {
 	cause := strings.TrimPrefix(err.Error(), "jsontext: ")
-	if cause == "EOF" {
+	if errors.Is(err, io.EOF) {
 		cause = "it is empty"
+	}
+	// The decoder has a limit of its own, and no error value for it.
+	if strings.Contains(cause, "exceeded max depth") {
+		return problem.OverLimit("", "the body is nested deeper than is allowed")
 	}
 	return problem.New(http.StatusBadRequest, "invalid_json", "the body is not valid JSON: %s", clip(cause))
 }

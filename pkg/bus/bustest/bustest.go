@@ -5,11 +5,13 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/health"
@@ -92,4 +94,42 @@ func Connect(t testing.TB, cfg bus.Config) *bus.Bus {
 		require.FailNow(t, "connect to the broker", err)
 		return nil
 	}
+}
+
+// Append stores a message.
+func Append(t testing.TB, b *bus.Bus, subject string, m proto.Message) uint64 {
+	t.Helper()
+	sequence, err := b.Append(t.Context(), bus.NewMessage(subject, m))
+	require.NoError(t, err)
+	return sequence
+}
+
+// Count returns how many messages a stream holds.
+func Count(t testing.TB, b *bus.Bus, s bus.Stream) int {
+	t.Helper()
+	info, err := b.Info(t.Context(), s)
+	require.NoError(t, err)
+	return int(info.State.Msgs)
+}
+
+// Await fails the test unless condition comes to hold. It allows for a machine that is very busy.
+func Await(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(10 * time.Millisecond) {
+		require.True(t, time.Now().Before(deadline), "timed out waiting until %s", what)
+	}
+}
+
+// Go runs a service until the test ends, or until stop is called, which waits for it.
+func Go(t testing.TB, run func(context.Context)) (stop func()) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
+	var running sync.WaitGroup
+	running.Go(func() { run(ctx) })
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
@@ -63,7 +64,7 @@ type partition struct {
 	// needs no more than the output below to be done: it waits for unsaved rules.
 	read, settled *wire.Position
 	output        wire.Packer
-	deadLetters   []*wire.DeadLetter
+	deadLetters   []*nats.Msg
 }
 
 // Run is the [lease.Work] of fan-out.
@@ -156,15 +157,11 @@ func (p *partition) follow(ctx, reading context.Context, progress chan *wire.Pos
 // flush puts on disk all that follows from the messages handled so far.
 func (p *partition) flush(ctx context.Context) error {
 	// After a long pause another replica may have done this already.
-	for !p.lease.Valid() {
-		if err := health.Sleep(ctx, 50*time.Millisecond); err != nil {
-			return err
-		}
+	if err := p.lease.AwaitValid(ctx); err != nil {
+		return err
 	}
-	for _, letter := range p.deadLetters {
-		if _, err := p.Bus.Append(ctx, bus.NewJSONMessage(bus.DeadLettersPrefix+"unreadable", letter)); err != nil {
-			return err
-		}
+	if err := p.Bus.AppendAll(ctx, p.deadLetters); err != nil {
+		return err
 	}
 	p.deadLetters = nil
 	for _, batch := range p.output.Take() {

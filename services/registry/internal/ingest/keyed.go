@@ -18,12 +18,9 @@ import (
 // of its own. A message has only one such id: an event with both is stored under its id, after a
 // claim that is stored under its key.
 
-// minAtomic is the least group for which an atomic batch, which takes several syncs, is the faster.
-const minAtomic = 8
-
 // writeKeyed stores a group in order.
 func (s *Service) writeKeyed(ctx context.Context, group []*submission) {
-	if len(group) < minAtomic {
+	if len(group) < bus.MinAtomic {
 		for i, sub := range group {
 			if err := s.writeOne(ctx, sub); err != nil {
 				finish(group[i:], err)

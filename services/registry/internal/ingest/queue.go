@@ -8,13 +8,14 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/problem"
 	"github.com/hookline-dev/hookline/pkg/wire"
 )
 
 const (
-	// maxGroup leaves room for a claim beside each event within the broker's 1,000 messages to an atomic batch.
-	maxGroup = 500
+	// maxGroup leaves room for a claim beside each event in an atomic batch.
+	maxGroup = bus.MaxAtomic / 2
 	maxWait  = 10 * time.Second
 )
 

@@ -1,0 +1,54 @@
+package rule_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/hookline-dev/hookline/pkg/rule"
+	"github.com/hookline-dev/hookline/pkg/wire"
+)
+
+func TestCovers(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		pattern, eventType string
+		want               bool
+	}{
+		{"membership.created", "membership.created", true},
+		{"membership.created", "Membership.created", false},
+		{"membership", "membership.created", false},
+		{"membership.*", "membership.created", true},
+		{"membership.*", "membership.role.changed", true},
+		{"membership.*", "membership", false},
+		{"membership.*", "memberships.created", false},
+		{"*", "ping", true},
+		{"*", "hookline.webhook.failing", false},
+		{"hookline.*", "hookline.webhook.failing", true},
+	} {
+		assert.Equal(t, c.want, rule.Covers(c.pattern, c.eventType), "%s on %s", c.pattern, c.eventType)
+	}
+}
+
+func TestCheckPattern(t *testing.T) {
+	t.Parallel()
+	for _, good := range []string{"*", "a", "a.b-c_D", "a.*"} {
+		assert.NoError(t, rule.CheckPattern("eventTypes", good), good)
+	}
+	for _, bad := range []string{"", "a*", "*.a", "a.*.b", "a..b", ".*", "a.>", "a b"} {
+		assert.ErrorContains(t, rule.CheckPattern("eventTypes", bad), "eventTypes", bad)
+	}
+}
+
+func TestJudge(t *testing.T) {
+	t.Parallel()
+	all := []string{"*"}
+	e := &wire.Event{Type: "a.b", Scopes: []string{"eu", "us"}}
+	assert.Equal(t, rule.Match, rule.Judge(&wire.Rule{Enabled: true, EventTypes: all}, e))
+	assert.Equal(t, rule.Match, rule.Judge(&wire.Rule{Enabled: true, EventTypes: all, Scopes: []string{"us", "jp"}}, e))
+	assert.Equal(t, rule.Off, rule.Judge(&wire.Rule{EventTypes: all}, e))
+	assert.Equal(t, rule.OtherType, rule.Judge(&wire.Rule{Enabled: true, EventTypes: []string{"a.c"}}, e))
+	scoped := &wire.Rule{Enabled: true, EventTypes: all, Scopes: []string{"jp"}}
+	assert.Equal(t, rule.OtherScope, rule.Judge(scoped, e))
+	assert.Equal(t, rule.OtherScope, rule.Judge(scoped, &wire.Event{Type: "a.b"}))
+}

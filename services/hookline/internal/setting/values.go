@@ -1,0 +1,144 @@
+package setting
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+
+	"github.com/hookline-dev/hookline/pkg/api"
+)
+
+const day = 24 * time.Hour
+
+// Func defines a flag whose values go to set. Help shows kind as its type, and shown as its default.
+func Func(flags *pflag.FlagSet, name, kind, shown, usage string, set func(string) error) {
+	flags.Var(&funcValue{kind: kind, text: shown, set: set}, name, usage)
+}
+
+type funcValue struct {
+	kind, text string
+	set        func(string) error
+}
+
+func (v *funcValue) Type() string   { return v.kind }
+func (v *funcValue) String() string { return v.text }
+
+func (v *funcValue) Set(text string) error {
+	v.text = text
+	return v.set(text)
+}
+
+// Size defines a flag such as "4GiB". Its default is the target's value.
+func Size(flags *pflag.FlagSet, target *int64, name, usage string) {
+	shown := ""
+	if *target > 0 {
+		shown = FormatSize(*target)
+	}
+	Func(flags, name, "size", shown, usage, func(text string) error {
+		size, err := humanize.ParseBytes(text)
+		if err != nil || size > math.MaxInt64 {
+			return errors.New(`not a size such as "512MiB" or "4GiB"`)
+		}
+		*target = int64(size)
+		return nil
+	})
+}
+
+// FormatSize writes a size the way that [Size] reads it.
+func FormatSize(size int64) string {
+	return strings.NewReplacer(".0 ", "", " ", "").Replace(humanize.IBytes(uint64(max(size, 0))))
+}
+
+// Duration defines a flag such as "90s" or "30d". Its default is the target's value.
+func Duration(flags *pflag.FlagSet, target *time.Duration, name, usage string) {
+	var shown string
+	switch {
+	case *target == 0:
+	case *target%day == 0:
+		shown = fmt.Sprintf("%dd", *target/day)
+	default:
+		shown = api.Duration(*target).String()
+	}
+	Func(flags, name, "duration", shown, usage, func(text string) (err error) {
+		*target, err = ParseDuration(text)
+		return err
+	})
+}
+
+// ParseDuration reads Go's durations, and whole days as well. It refuses a negative one.
+func ParseDuration(text string) (time.Duration, error) {
+	if count, found := strings.CutSuffix(text, "d"); found {
+		if days, err := strconv.ParseUint(count, 10, 16); err == nil {
+			return time.Duration(days) * day, nil
+		}
+	}
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration < 0 {
+		return 0, errors.New(`not a duration such as "90s", "2h" or "30d"`)
+	}
+	return duration, nil
+}
+
+// List defines a flag of items that are separated by commas or spaces. It may be repeated.
+func List[T any](flags *pflag.FlagSet, target *[]T, name, kind, usage string, parse func(string) (T, error)) {
+	Func(flags, name, kind, "", usage, func(text string) error {
+		for _, word := range strings.Fields(strings.ReplaceAll(text, ",", " ")) {
+			item, err := parse(word)
+			if err != nil {
+				return err
+			}
+			*target = append(*target, item)
+		}
+		return nil
+	})
+}
+
+// ParseNetwork reads a CIDR, or one address.
+func ParseNetwork(text string) (netip.Prefix, error) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.Prefix(address.BitLen())
+	}
+	network, err := netip.ParsePrefix(text)
+	if err != nil {
+		return network, fmt.Errorf("%q is not a network such as 10.1.0.0/16", text)
+	}
+	return network.Masked(), nil
+}
+
+// OneOf returns a parser that takes only these words.
+func OneOf[T ~string](choices ...T) func(string) (T, error) {
+	return func(text string) (T, error) {
+		if !slices.Contains(choices, T(text)) {
+			return "", fmt.Errorf("%q is not one of %q", text, choices)
+		}
+		return T(text), nil
+	}
+}
+
+// Choice defines a flag that takes one of a few words. Its default is the target's value.
+func Choice[T ~string](flags *pflag.FlagSet, target *T, name, usage string, choices ...T) {
+	words := make([]string, len(choices))
+	for i, choice := range choices {
+		words[i] = string(choice)
+	}
+	Func(flags, name, strings.Join(words, "|"), string(*target), usage, func(text string) (err error) {
+		*target, err = OneOf(choices...)(text)
+		return err
+	})
+}
+
+// Choices returns the words that a flag takes, if its type lists them.
+func Choices(flag *pflag.Flag) []string {
+	if kind := flag.Value.Type(); strings.Contains(kind, "|") {
+		return strings.Split(kind, "|")
+	}
+	return nil
+}

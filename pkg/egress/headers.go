@@ -19,7 +19,7 @@ const (
 
 var (
 	ownedHeaders = []string{
-		"Baggage", "Connection", "Content-Encoding", "Content-Length", "Content-Type", "Expect", "Host",
+		"Accept-Encoding", "Baggage", "Connection", "Content-Encoding", "Content-Length", "Content-Type", "Expect", "Host",
 		"Http2-Settings", "Keep-Alive", "Te", "Traceparent", "Tracestate", "Trailer", "Transfer-Encoding",
 		"Upgrade", "User-Agent", "X-Webhook-Signature",
 	}

@@ -12,8 +12,18 @@ import (
 	"net/url"
 )
 
-// ErrProxy marks a failure to get a tunnel from the egress proxy.
-var ErrProxy = errors.New("the egress proxy gave no connection")
+// ProxyError is a failure to get a tunnel. Its text leaves out the proxy's address.
+type ProxyError struct {
+	// Status is the proxy's answer, or zero if it gave none.
+	Status int
+}
+
+func (e *ProxyError) Error() string {
+	if e.Status == 0 {
+		return "the egress proxy cannot be reached"
+	}
+	return fmt.Sprintf("the egress proxy could not connect to the host, and answered %d", e.Status)
+}
 
 // ParseProxy reads the URL of an HTTP proxy that supports CONNECT. It returns nil for "".
 func ParseProxy(text string) (*url.URL, error) {
@@ -47,16 +57,16 @@ func (d *Dialer) dialThroughProxy(ctx context.Context, address string, plainHTTP
 		if err == nil {
 			return conn, nil
 		}
-		failed = fmt.Errorf("%w: %w", ErrProxy, err)
+		failed = err
 	}
 	return nil, cmp.Or(failed, blocked)
 }
 
 func (d *Dialer) tunnel(ctx context.Context, target string) (net.Conn, error) {
 	dialer := net.Dialer{Resolver: d.Resolver}
-	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(d.Proxy.Hostname(), portOf(d.Proxy)))
+	conn, err := dialer.DialContext(ctx, "tcp", Address(d.Proxy))
 	if err != nil {
-		return nil, err
+		return nil, &ProxyError{}
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	err = connect(conn, target, d.Proxy.User)
@@ -77,15 +87,15 @@ func connect(conn net.Conn, target string, user *url.Userinfo) error {
 		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
 	if err := req.Write(conn); err != nil {
-		return err
+		return &ProxyError{}
 	}
 	// The client speaks first in a tunnel, so the buffer cannot swallow any of it.
 	resp, err := http.ReadResponse(bufio.NewReader(conn), req) //nolint:bodyclose // The body is the tunnel.
 	if err != nil {
-		return err
+		return &ProxyError{}
 	}
 	if resp.StatusCode/100 != 2 {
-		return fmt.Errorf("it answered %d", resp.StatusCode)
+		return &ProxyError{Status: resp.StatusCode}
 	}
 	return nil
 }

@@ -127,10 +127,12 @@ func portOf(u *url.URL) string {
 	return cmp.Or(u.Port(), "443")
 }
 
+// Address returns the "host:port" that a request for u dials.
+func Address(u *url.URL) string { return net.JoinHostPort(u.Hostname(), portOf(u)) }
+
 // SameOrigin reports whether two valid URLs share their scheme, host and port.
 func SameOrigin(a, b string) bool {
 	ua, errA := ParseURL(a)
 	ub, errB := ParseURL(b)
-	return errA == nil && errB == nil &&
-		ua.Scheme == ub.Scheme && strings.EqualFold(ua.Hostname(), ub.Hostname()) && portOf(ua) == portOf(ub)
+	return errA == nil && errB == nil && ua.Scheme == ub.Scheme && strings.EqualFold(Address(ua), Address(ub))
 }

@@ -1,0 +1,3 @@
+package send_test
+
+const clientID, clientSecret = "hook line", "a+b/c=&<d>"

@@ -1,0 +1,122 @@
+package send
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http2"
+
+	"github.com/hookline-dev/hookline/pkg/egress"
+)
+
+// errUnsent is how net/http hands back a request that it knows the server did not take, as after
+// a GOAWAY. Left to itself it would resend with pauses of seconds, on connections as short-lived.
+var errUnsent = errors.New("the server did not take the request")
+
+func refuseResend() (io.ReadCloser, error) { return nil, errUnsent }
+
+type request struct {
+	method   string
+	url      *url.URL
+	header   http.Header
+	body     []byte
+	deadline time.Time
+	// ownConnection makes a full handshake, so that the server's present certificate is judged.
+	ownConnection bool
+	// bodyLimit is how much of the response to return.
+	bodyLimit int
+	// needsBody gives the response's body until the deadline, and not just a moment.
+	needsBody bool
+}
+
+// reply has a status or a failure.
+type reply struct {
+	failure *failure
+	status  int
+	header  http.Header
+	body    []byte
+	// cut is whether the body went on, or may have.
+	cut bool
+}
+
+// progress is how far a request came. The transport's goroutines write it.
+type progress struct {
+	connected, reused, answering atomic.Bool
+}
+
+// do sends req, and at once again on a new connection if an old one turns out to be gone.
+func (p *pool) do(ctx context.Context, req request) reply {
+	ctx, cancel := context.WithDeadline(ctx, req.deadline)
+	defer cancel()
+	if !req.ownConnection {
+		var made progress
+		resp, err := p.transport.RoundTrip(req.build(made.watch(context.WithValue(ctx, pooledRequestKey{}, ctx))))
+		if err == nil {
+			return req.read(resp, cancel)
+		}
+		if ctx.Err() != nil || !made.mayResend(err) {
+			return p.failed(ctx, req, &made, err)
+		}
+	}
+	var made progress
+	conn, err := p.transport.NewClientConn(ctx, req.url.Scheme, egress.Address(req.url))
+	if err != nil {
+		return p.failed(ctx, req, &made, err)
+	}
+	defer conn.Close()
+	made.connected.Store(true)
+	resp, err := conn.RoundTrip(req.build(made.watch(ctx)))
+	if err != nil {
+		return p.failed(ctx, req, &made, err)
+	}
+	return req.read(resp, cancel)
+}
+
+func (r *request) build(ctx context.Context) *http.Request {
+	req := http.Request{Method: r.method, URL: r.url, Header: r.header}
+	if r.body != nil {
+		// Only with a reader of this type does net/http write the header and the body together.
+		req.Body, req.ContentLength, req.GetBody = io.NopCloser(bytes.NewReader(r.body)), int64(len(r.body)), refuseResend
+	}
+	return req.WithContext(ctx)
+}
+
+func (m *progress) watch(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) {
+			m.connected.Store(true)
+			m.reused.Store(info.Reused)
+		},
+		GotFirstResponseByte: func() { m.answering.Store(true) },
+	})
+}
+
+func (m *progress) mayResend(err error) bool {
+	return errors.Is(err, errUnsent) || m.reused.Load() && m.lostConnection(err)
+}
+
+// lostConnection reports whether the connection ended without a word about this request.
+func (m *progress) lostConnection(err error) bool {
+	_, streamReset := errors.AsType[http2.StreamError](err)
+	return !m.answering.Load() && !streamReset
+}
+
+func (p *pool) failed(ctx context.Context, req request, made *progress, err error) reply {
+	if ctx.Err() != nil || !time.Now().Before(req.deadline) {
+		return reply{failure: endedFailure(ctx, made.connected.Load())}
+	}
+	if f := connectFailure(err, req.url.Hostname(), p.identity != nil); f != nil {
+		return reply{failure: f}
+	}
+	if p.identity != nil && req.url.Scheme == "https" && made.lostConnection(err) && p.refusesCertificate(ctx, req.url) {
+		return reply{failure: refusedFailure("it closed the connection", true)}
+	}
+	return reply{failure: exchangeFailure(err, made)}
+}

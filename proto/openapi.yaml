@@ -583,7 +583,7 @@ paths:
   /v1/audit-log:
     get:
       operationId: listAuditLog
-      tags: [operations]
+      tags: [audit]
       summary: Who changed what
       parameters:
         - $ref: "#/components/parameters/Limit"
@@ -803,6 +803,7 @@ components:
         maxPerSecond: {type: number, format: double}
         checkUrl: {type: boolean}
         paused: {type: boolean}
+        ordered: {type: boolean}
         disableOnGone: {type: boolean}
         disableAfter: {$ref: "#/components/schemas/Interval"}
     NewWebhook:
@@ -817,7 +818,7 @@ components:
     Webhook:
       type: object
       required: [id, tenant, url, eventTypes, enabled, testMode, profile, auth, timeout, maxConcurrency, checkUrl, paused,
-        disableOnGone, createdAt, updatedAt]
+        ordered, disableOnGone, createdAt, updatedAt]
       properties:
         id: {type: string}
         tenant: {type: string}
@@ -837,6 +838,7 @@ components:
         maxPerSecond: {type: number, format: double}
         checkUrl: {type: boolean}
         paused: {type: boolean}
+        ordered: {type: boolean}
         disableOnGone: {type: boolean}
         disableAfter: {$ref: "#/components/schemas/Interval"}
         health: {$ref: "#/components/schemas/Health"}

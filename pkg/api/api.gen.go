@@ -660,6 +660,7 @@ type NewWebhook struct {
 	MaxConcurrency *int               `json:"maxConcurrency,omitempty"`
 	MaxPerSecond   *float64           `json:"maxPerSecond,omitempty"`
 	Name           *string            `json:"name,omitempty"`
+	Ordered        *bool              `json:"ordered,omitempty"`
 	Paused         *bool              `json:"paused,omitempty"`
 
 	// Profile standard or enterprise; fixed at creation.
@@ -833,6 +834,7 @@ type Webhook struct {
 	MaxConcurrency int          `json:"maxConcurrency"`
 	MaxPerSecond   *float64     `json:"maxPerSecond,omitempty"`
 	Name           *string      `json:"name,omitempty"`
+	Ordered        bool         `json:"ordered"`
 	Paused         bool         `json:"paused"`
 	Profile        string       `json:"profile"`
 	Retry          *RetryPolicy `json:"retry,omitempty"`
@@ -890,6 +892,7 @@ type WebhookSettings struct {
 	MaxConcurrency *int               `json:"maxConcurrency,omitempty"`
 	MaxPerSecond   *float64           `json:"maxPerSecond,omitempty"`
 	Name           *string            `json:"name,omitempty"`
+	Ordered        *bool              `json:"ordered,omitempty"`
 	Paused         *bool              `json:"paused,omitempty"`
 
 	// Profile standard or enterprise; fixed at creation.

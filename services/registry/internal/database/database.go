@@ -6,16 +6,12 @@ package database
 import (
 	"context"
 	"embed"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"net"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/exaring/otelpgx"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -45,6 +41,8 @@ func Open(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	if cfg.ConnConfig.ConnectTimeout == 0 {
 		cfg.ConnConfig.ConnectTimeout = connectTimeout
 	}
+	// Queries are traced only within a request that is sampled, and never with their parameters.
+	cfg.ConnConfig.Tracer = otelpgx.NewTracer(otelpgx.WithDisableAcquireTracer())
 	return pgxpool.NewWithConfig(ctx, cfg)
 }
 
@@ -70,19 +68,4 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool) error {
 		return fmt.Errorf("migrate the database: %w", err)
 	}
 	return nil
-}
-
-// passingFaults start the SQLSTATEs of a lost connection, a standby, a deadlock, a lack of resources and a shutdown.
-var passingFaults = []string{"08", "25006", "40", "53", "57"}
-
-// Unavailable reports whether err says that the database cannot serve now, and not that a query is wrong.
-func Unavailable(err error) bool {
-	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		return true
-	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return slices.ContainsFunc(passingFaults, func(code string) bool { return strings.HasPrefix(refusal.Code, code) })
-	}
-	_, network := errors.AsType[net.Error](err)
-	return network || pgconn.SafeToRetry(err) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
 }

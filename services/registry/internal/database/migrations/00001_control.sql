@@ -42,7 +42,7 @@ CREATE TABLE webhooks (
     scopes             text[]           NOT NULL,
     sealed_credentials bytea,
     -- What may be shown of the credentials, so that reading never opens them.
-    auth               jsonb            NOT NULL,
+    auth               json             NOT NULL,
     header_names       text[]           NOT NULL,
     timeout            interval         NOT NULL,
     -- Empty means the profile's schedule.
@@ -53,6 +53,7 @@ CREATE TABLE webhooks (
     max_per_second     double precision NOT NULL,
     check_url          boolean          NOT NULL,
     paused             boolean          NOT NULL,
+    ordered            boolean          NOT NULL,
     disable_on_gone    boolean          NOT NULL,
     -- Zero means never.
     disable_after      interval         NOT NULL,

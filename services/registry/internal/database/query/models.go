@@ -4,6 +4,9 @@ package query
 
 import (
 	"time"
+
+	"github.com/google/uuid"
+	"github.com/hookline-dev/hookline/pkg/api"
 )
 
 type AuditLog struct {
@@ -16,4 +19,60 @@ type AuditLog struct {
 	Target string
 	Tenant string
 	Detail string
+}
+
+type Key struct {
+	ID        uuid.UUID
+	Hash      []byte
+	Role      string
+	Name      string
+	Tenant    *string
+	TestMode  bool
+	CreatedAt time.Time
+}
+
+type Outbox struct {
+	Version int64
+	Change  []byte
+	Webhook []byte
+}
+
+type Tenant struct {
+	ID           string
+	Name         string
+	Version      int64
+	LiveWebhooks int32
+	TestWebhooks int32
+	CreatedAt    time.Time
+}
+
+type Webhook struct {
+	ID                uuid.UUID
+	Tenant            string
+	TestMode          bool
+	Version           int64
+	FirstVersion      int64
+	Deleted           bool
+	URL               string
+	Name              string
+	Profile           string
+	Enabled           bool
+	EventTypes        []string
+	Scopes            []string
+	SealedCredentials []byte
+	Auth              api.AuthInfo
+	HeaderNames       []string
+	Timeout           time.Duration
+	RetryWaits        []time.Duration
+	HonorRetryAfter   bool
+	MaxConcurrency    int32
+	MaxPerSecond      float64
+	CheckURL          bool
+	Paused            bool
+	Ordered           bool
+	DisableOnGone     bool
+	DisableAfter      time.Duration
+	Cancellations     []byte
+	CreatedAt         time.Time
+	UpdatedAt         time.Time
 }

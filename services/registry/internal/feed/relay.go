@@ -1,0 +1,123 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hookline-dev/hookline/pkg/bus"
+	"github.com/hookline-dev/hookline/pkg/wire"
+	"github.com/hookline-dev/hookline/services/registry/internal/database/query"
+)
+
+const (
+	batchRows = 500
+	// writers is how many writes wait for the broker at once.
+	writers = 32
+)
+
+// relay publishes the outbox in order and empties it.
+func (f *Feed) relay(ctx context.Context) error {
+	for {
+		n, err := f.relayBatch(ctx)
+		if err != nil || n < batchRows {
+			return err
+		}
+	}
+}
+
+func (f *Feed) relayBatch(ctx context.Context) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	rows, err := query.New(f.pool).ReadOutbox(ctx, batchRows)
+	if err != nil || len(rows) == 0 {
+		return 0, err
+	}
+	var (
+		versions []int64
+		newest   = map[string]*wire.Webhook{}
+		changes  = map[int][]*wire.Change{}
+	)
+	for _, row := range rows {
+		change, webhook := &wire.Change{}, &wire.Webhook{}
+		if err := errors.Join(proto.Unmarshal(row.Change, change), proto.Unmarshal(row.Webhook, webhook)); err != nil {
+			return 0, fmt.Errorf("read version %d in the outbox: %w", row.Version, err)
+		}
+		if change.GetRule() != nil {
+			newest[webhook.GetId()] = webhook
+		}
+		partition := f.bus.Partition(change.GetTenant())
+		changes[partition] = append(changes[partition], change)
+		versions = append(versions, row.Version)
+	}
+
+	// Dispatchers come first, so that no delivery is made of a version that they cannot find.
+	if err := each(ctx, slices.Collect(maps.Values(newest)), f.publishWebhook); err != nil {
+		return 0, err
+	}
+	err = each(ctx, slices.Collect(maps.Keys(changes)), func(ctx context.Context, partition int) error {
+		return f.publishChanges(ctx, partition, changes[partition])
+	})
+	if err != nil {
+		return 0, err
+	}
+	return len(rows), query.New(f.pool).ClearOutbox(ctx, versions)
+}
+
+// publishWebhook replaces what the broker has of a webhook, unless that is as new.
+func (f *Feed) publishWebhook(ctx context.Context, w *wire.Webhook) error {
+	subject := bus.WebhooksPrefix + w.GetId()
+	// Assuming that the webhook is new saves an import one read for each.
+	var last bus.Message
+	for {
+		_, err := f.bus.Publish(ctx, bus.IfLast(bus.NewMessage(subject, w), last.Sequence))
+		if !errors.Is(err, bus.ErrConflict) {
+			return err
+		}
+		// In a cluster, the write that came first may not be readable yet.
+		if last, err = f.bus.Last(ctx, bus.Webhooks, subject); err != nil && !errors.Is(err, bus.ErrNotFound) {
+			return err
+		}
+		var stored wire.Webhook
+		if err := last.Decode(&stored); err != nil || stored.GetVersion() >= w.GetVersion() {
+			return err
+		}
+	}
+}
+
+func (f *Feed) publishChanges(ctx context.Context, partition int, changes []*wire.Change) error {
+	for len(changes) > 0 {
+		n := fitting(changes)
+		if _, err := f.bus.Publish(ctx, bus.NewMessage(bus.IntakeSubject(partition), &wire.Intake{Changes: changes[:n]})); err != nil {
+			return err
+		}
+		changes = changes[n:]
+	}
+	return nil
+}
+
+// fitting returns how many of the first changes go in one message.
+func fitting(changes []*wire.Change) int {
+	size := 0
+	for i := range changes {
+		if size += proto.Size(&wire.Intake{Changes: changes[i : i+1]}); size > wire.BatchBytes && i > 0 {
+			return i
+		}
+	}
+	return len(changes)
+}
+
+// each calls do concurrently for all items. One failure does not stop the others.
+func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	var group errgroup.Group
+	group.SetLimit(writers)
+	for _, item := range items {
+		group.Go(func() error { return do(ctx, item) })
+	}
+	return group.Wait()
+}

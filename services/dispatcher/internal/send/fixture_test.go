@@ -1,13 +1,17 @@
 package send_test
 
 import (
+	"bufio"
 	"cmp"
+	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -45,7 +50,13 @@ var (
 	}
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// No test asks a real name server.
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("name server 10.0.0.53 is unreachable")
+	}}
+	goleak.VerifyTestMain(m)
+}
 
 // fixture is a sender that trusts ca and may reach loopback.
 type fixture struct {
@@ -220,4 +231,44 @@ func together(n int, do func()) {
 		wg.Go(do)
 	}
 	wg.Wait()
+}
+
+// respond reads one HTTP/1 request from conn, and writes response as it is.
+func respond(conn net.Conn, response string) {
+	if req, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
+		_, _ = io.Copy(io.Discard, req.Body)
+		_, _ = io.WriteString(conn, response)
+	}
+}
+
+// listenTLS is [listen] behind a trusted certificate. It returns the URL.
+func (f *fixture) listenTLS(serve func(net.Conn), protocols ...string) string {
+	config := &tls.Config{Certificates: []tls.Certificate{f.ca.Issue(catest.Options{}).TLS}, NextProtos: protocols}
+	return "https://" + listen(f.tb, func(conn net.Conn) { serve(tls.Server(conn, config)) })
+}
+
+type logs struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logs) capture(cfg *send.Config) { cfg.Log = slog.New(slog.NewTextHandler(l, nil)) }
+
+func (l *logs) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *logs) contain(text string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return strings.Contains(l.text.String(), text)
+}
+
+// eventOf returns an event with about that many bytes of data.
+func eventOf(size int) *wire.Event {
+	e := proto.CloneOf(event)
+	e.Data = []byte(`{"a":"` + strings.Repeat("x", size) + `"}`)
+	return e
 }

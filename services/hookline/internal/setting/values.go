@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,24 +58,28 @@ func FormatSize(size int64) string {
 
 // Duration defines a flag such as "90s" or "30d". Its default is the target's value.
 func Duration(flags *pflag.FlagSet, target *time.Duration, name, usage string) {
-	var shown string
-	switch {
-	case *target == 0:
-	case *target%day == 0:
-		shown = fmt.Sprintf("%dd", *target/day)
-	default:
-		shown = api.Duration(*target).String()
-	}
-	Func(flags, name, "duration", shown, usage, func(text string) (err error) {
+	Func(flags, name, "duration", FormatDuration(*target), usage, func(text string) (err error) {
 		*target, err = ParseDuration(text)
 		return err
 	})
 }
 
+// FormatDuration writes a duration the way that [ParseDuration] reads it, and zero as nothing.
+func FormatDuration(duration time.Duration) string {
+	switch {
+	case duration == 0:
+		return ""
+	case duration%day == 0:
+		return fmt.Sprintf("%dd", duration/day)
+	default:
+		return api.Duration(duration).String()
+	}
+}
+
 // ParseDuration reads Go's durations, and whole days as well. It refuses a negative one.
 func ParseDuration(text string) (time.Duration, error) {
 	if count, found := strings.CutSuffix(text, "d"); found {
-		if days, err := strconv.ParseUint(count, 10, 16); err == nil {
+		if days, err := strconv.ParseUint(count, 10, 32); err == nil && days <= uint64(math.MaxInt64/day) {
 			return time.Duration(days) * day, nil
 		}
 	}
@@ -87,30 +90,12 @@ func ParseDuration(text string) (time.Duration, error) {
 	return duration, nil
 }
 
-// List defines a flag of items that are separated by commas or spaces. It may be repeated.
-func List[T any](flags *pflag.FlagSet, target *[]T, name, kind, usage string, parse func(string) (T, error)) {
-	Func(flags, name, kind, "", usage, func(text string) error {
-		for _, word := range strings.Fields(strings.ReplaceAll(text, ",", " ")) {
-			item, err := parse(word)
-			if err != nil {
-				return err
-			}
-			*target = append(*target, item)
-		}
+// List defines a flag of words that are separated by commas or spaces. It may be repeated.
+func List(flags *pflag.FlagSet, target *[]string, name, usage string) {
+	Func(flags, name, "list", "", usage, func(text string) error {
+		*target = append(*target, strings.Fields(strings.ReplaceAll(text, ",", " "))...)
 		return nil
 	})
-}
-
-// ParseNetwork reads a CIDR, or one address.
-func ParseNetwork(text string) (netip.Prefix, error) {
-	if address, err := netip.ParseAddr(text); err == nil {
-		return address.Prefix(address.BitLen())
-	}
-	network, err := netip.ParsePrefix(text)
-	if err != nil {
-		return network, fmt.Errorf("%q is not a network such as 10.1.0.0/16", text)
-	}
-	return network.Masked(), nil
 }
 
 // OneOf returns a parser that takes only these words.
@@ -125,14 +110,19 @@ func OneOf[T ~string](choices ...T) func(string) (T, error) {
 
 // Choice defines a flag that takes one of a few words. Its default is the target's value.
 func Choice[T ~string](flags *pflag.FlagSet, target *T, name, usage string, choices ...T) {
+	Func(flags, name, KindOf(choices), string(*target), usage, func(text string) (err error) {
+		*target, err = OneOf(choices...)(text)
+		return err
+	})
+}
+
+// KindOf returns the type of a flag that takes these words.
+func KindOf[T ~string](choices []T) string {
 	words := make([]string, len(choices))
 	for i, choice := range choices {
 		words[i] = string(choice)
 	}
-	Func(flags, name, strings.Join(words, "|"), string(*target), usage, func(text string) (err error) {
-		*target, err = OneOf(choices...)(text)
-		return err
-	})
+	return strings.Join(words, "|")
 }
 
 // Choices returns the words that a flag takes, if its type lists them.

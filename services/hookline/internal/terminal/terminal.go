@@ -21,6 +21,9 @@ func Line(text string) string { return escape(text, "") }
 // Block is like [Line], but keeps line ends and tabs.
 func Block(text string) string { return escape(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t") }
 
+// Message is like [Block], but indents each line after the first, so that none passes for a message of its own.
+func Message(text string) string { return strings.ReplaceAll(Block(strings.TrimSpace(text)), "\n", "\n  ") }
+
 func escape(text, kept string) string {
 	var escaped strings.Builder
 	for len(text) > 0 {
@@ -70,9 +73,6 @@ func NewPrinter(out io.Writer) *Printer {
 	return &Printer{out: out, interactive: ok && term.IsTerminal(int(file.Fd()))}
 }
 
-// Interactive reports whether a person is watching.
-func (p *Printer) Interactive() bool { return p.interactive }
-
 // Err returns the first error of writing.
 func (p *Printer) Err() error { return p.err }
 
@@ -95,6 +95,16 @@ func Sprintf(format string, args ...any) string {
 	}
 	return fmt.Sprintf(format, texts...)
 }
+
+// Progress rewrites one line for a person who is watching, and prints nothing for anyone else.
+func (p *Printer) Progress(format string, args ...any) {
+	if p.interactive {
+		p.Printf("\r\x1b[K"+format, args...)
+	}
+}
+
+// EndProgress clears the line of [Printer.Progress].
+func (p *Printer) EndProgress() { p.Progress("") }
 
 // Indented prints text of many lines, each behind indent, so that none passes for a line of ours.
 func (p *Printer) Indented(indent, text string) {

@@ -31,7 +31,7 @@ func TestDataIsKeptByteForByte(t *testing.T) {
 		nested(event.MaxDepth),
 	} {
 		for _, body := range []string{`{"data":` + data + `}`, "\uFEFF{\r\n  \"data\": " + data + "\r\n}\r\n"} {
-			e, err := event.FromNATS(subject, []byte(body))
+			e, err := event.FromNATS(subject, nil, []byte(body))
 			require.NoError(t, err)
 			assert.Equal(t, data, string(e.GetData()))
 		}
@@ -40,7 +40,7 @@ func TestDataIsKeptByteForByte(t *testing.T) {
 
 func TestOptionalFields(t *testing.T) {
 	t.Parallel()
-	e, err := event.FromHTTP("acme", []byte(`{"type":"a.b","testMode":true,"data":{},"id":"7B0E1B52-8F0C-4B8E-9D55-0C6C5F1B2A3D",
+	e, err := event.FromHTTP("acme", nil, []byte(`{"type":"a.b","testMode":true,"data":{},"id":"7B0E1B52-8F0C-4B8E-9D55-0C6C5F1B2A3D",
 		"createdAt":"2026-11-03T12:15:42.123+02:00","scopes":["eu"],"user":{"name":"Support"},"orderingKey":null}`))
 	require.NoError(t, err)
 	assert.Equal(t, "7b0e1b52-8f0c-4b8e-9d55-0c6c5f1b2a3d", e.GetId())
@@ -77,7 +77,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		head + `"data":` + nested(50_000) + `}`:                       "deeper than",
 		head + `"data":{"a":"` + strings.Repeat("x", 512<<10) + `"}}`: "at most 512 KiB",
 	} {
-		_, err := event.FromHTTP("acme", []byte(body))
+		_, err := event.FromHTTP("acme", nil, []byte(body))
 		require.NotNil(t, problem.From(err), "%.80s", body)
 		assert.ErrorContains(t, err, want, "%.80s", body)
 	}
@@ -92,7 +92,7 @@ func TestABodyMustAgreeWithItsSubject(t *testing.T) {
 		{"hookline.events.acme.prod.a", `{"data":{}}`, `"live" or "test"`},
 		{"hookline.events.ac/me.live.a", `{"data":{}}`, "tenant: must be"},
 	} {
-		_, err := event.FromNATS(c.subject, []byte(c.body))
+		_, err := event.FromNATS(c.subject, nil, []byte(c.body))
 		assert.ErrorContains(t, err, c.want)
 	}
 }
@@ -110,7 +110,7 @@ func FuzzFromNATS(f *testing.F) {
 	f.Add([]byte(`{"data":{"a":[1,{"b":"\u0000"}]},"user":{"email":"e"},"scopes":["s"],"createdAt":"2026-11-03T10:15:42Z"}`))
 	f.Add([]byte(`{"\ud800":1}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		e, err := event.FromNATS(subject, body)
+		e, err := event.FromNATS(subject, nil, body)
 		if err != nil {
 			require.NotNil(t, problem.From(err))
 			require.True(t, utf8.ValidString(err.Error()))
@@ -121,7 +121,7 @@ func FuzzFromNATS(f *testing.F) {
 		require.NoError(t, err)
 
 		e.Id = event.DerivedID("")
-		again, err := event.FromNATS(subject, event.NATSBody(e))
+		again, err := event.FromNATS(subject, nil, event.NATSBody(e))
 		require.NoError(t, err)
 		require.Equal(t, e.GetData(), again.GetData())
 	})

@@ -54,6 +54,14 @@ func CheckType(field, eventType string) error {
 	return nil
 }
 
+// CheckOwnType is [CheckType] for a type of the platform's own.
+func CheckOwnType(field, eventType string) error {
+	if strings.HasPrefix(eventType, ReservedPrefix) {
+		return problem.Invalid(field, "types under %q are reserved", ReservedPrefix)
+	}
+	return CheckType(field, eventType)
+}
+
 func isSegment(s string) bool {
 	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'

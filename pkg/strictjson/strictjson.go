@@ -86,7 +86,7 @@ func Deeper(value []byte, depth int) bool {
 	if bytes.Count(value, []byte("{"))+bytes.Count(value, []byte("[")) <= depth {
 		return false
 	}
-	d := jsontext.NewDecoder(bytes.NewBuffer(value), anyJSON)
+	d := jsontext.NewDecoder(bytes.NewBuffer(value), AnyJSON)
 	for d.StackDepth() <= depth {
 		if _, err := d.ReadToken(); err != nil {
 			return false
@@ -95,15 +95,15 @@ func Deeper(value []byte, depth int) bool {
 	return true
 }
 
-// Repeated names and lone surrogates are legal JSON, and a payload is passed on as it is.
-var anyJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// AnyJSON reads a payload. Repeated names and lone surrogates are legal JSON, and a payload is passed on as it is.
+var AnyJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
 func walk(field string, text []byte, open jsontext.Kind, step func(*jsontext.Decoder) error) error {
 	d, _ := decoders.Get().(*jsontext.Decoder)
 	defer decoders.Put(d)
-	d.Reset(bytes.NewBuffer(text), anyJSON)
+	d.Reset(bytes.NewBuffer(text), AnyJSON)
 
 	first, err := d.ReadToken()
 	if err != nil {

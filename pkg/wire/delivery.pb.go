@@ -362,11 +362,13 @@ type Unreadable struct {
 	Subject string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	Reason  string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The original bytes; only the start of them if size is greater than their length.
-	Body          []byte `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
-	Size          int64  `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
-	MessageId     string `protobuf:"bytes,6,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
-	ContentType   string `protobuf:"bytes,7,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
-	Traceparent   string `protobuf:"bytes,8,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Body        []byte `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	Size        int64  `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	MessageId   string `protobuf:"bytes,6,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
+	ContentType string `protobuf:"bytes,7,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
+	Traceparent string `protobuf:"bytes,8,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// The ce-* headers, which are a binary CloudEvent's attributes.
+	Attributes    []*Header `protobuf:"bytes,9,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -457,6 +459,66 @@ func (x *Unreadable) GetTraceparent() string {
 	return ""
 }
 
+func (x *Unreadable) GetAttributes() []*Header {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+// Header is one line of a published message's header, which need not be UTF-8.
+type Header struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Header) Reset() {
+	*x = Header{}
+	mi := &file_hookline_v1_delivery_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Header) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Header) ProtoMessage() {}
+
+func (x *Header) ProtoReflect() protoreflect.Message {
+	mi := &file_hookline_v1_delivery_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Header.ProtoReflect.Descriptor instead.
+func (*Header) Descriptor() ([]byte, []int) {
+	return file_hookline_v1_delivery_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Header) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Header) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 // Outcomes is what a dispatcher reports to history in one message.
 type Outcomes struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -467,7 +529,7 @@ type Outcomes struct {
 
 func (x *Outcomes) Reset() {
 	*x = Outcomes{}
-	mi := &file_hookline_v1_delivery_proto_msgTypes[5]
+	mi := &file_hookline_v1_delivery_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -479,7 +541,7 @@ func (x *Outcomes) String() string {
 func (*Outcomes) ProtoMessage() {}
 
 func (x *Outcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_delivery_proto_msgTypes[5]
+	mi := &file_hookline_v1_delivery_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -492,7 +554,7 @@ func (x *Outcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcomes.ProtoReflect.Descriptor instead.
 func (*Outcomes) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_delivery_proto_rawDescGZIP(), []int{5}
+	return file_hookline_v1_delivery_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Outcomes) GetOutcomes() []*Outcome {
@@ -522,7 +584,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_hookline_v1_delivery_proto_msgTypes[6]
+	mi := &file_hookline_v1_delivery_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +596,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_delivery_proto_msgTypes[6]
+	mi := &file_hookline_v1_delivery_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +609,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_delivery_proto_rawDescGZIP(), []int{6}
+	return file_hookline_v1_delivery_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Outcome) GetStamp() int64 {
@@ -634,7 +696,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_hookline_v1_delivery_proto_msgTypes[7]
+	mi := &file_hookline_v1_delivery_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -646,7 +708,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_delivery_proto_msgTypes[7]
+	mi := &file_hookline_v1_delivery_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -659,7 +721,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_delivery_proto_rawDescGZIP(), []int{7}
+	return file_hookline_v1_delivery_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -752,7 +814,7 @@ type Probe struct {
 
 func (x *Probe) Reset() {
 	*x = Probe{}
-	mi := &file_hookline_v1_delivery_proto_msgTypes[8]
+	mi := &file_hookline_v1_delivery_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +826,7 @@ func (x *Probe) String() string {
 func (*Probe) ProtoMessage() {}
 
 func (x *Probe) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_delivery_proto_msgTypes[8]
+	mi := &file_hookline_v1_delivery_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +839,7 @@ func (x *Probe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Probe.ProtoReflect.Descriptor instead.
 func (*Probe) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_delivery_proto_rawDescGZIP(), []int{8}
+	return file_hookline_v1_delivery_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Probe) GetWebhook() *Webhook {
@@ -831,7 +893,7 @@ const file_hookline_v1_delivery_proto_rawDesc = "" +
 	"\bposition\x18\x05 \x01(\v2\x15.hookline.v1.PositionR\bposition\"<\n" +
 	"\bPosition\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x14\n" +
-	"\x05stamp\x18\x02 \x01(\x03R\x05stamp\"\xe0\x01\n" +
+	"\x05stamp\x18\x02 \x01(\x03R\x05stamp\"\x95\x02\n" +
 	"\n" +
 	"Unreadable\x12\x14\n" +
 	"\x05stamp\x18\x01 \x01(\x03R\x05stamp\x12\x18\n" +
@@ -842,7 +904,13 @@ const file_hookline_v1_delivery_proto_rawDesc = "" +
 	"\n" +
 	"message_id\x18\x06 \x01(\tR\tmessageId\x12!\n" +
 	"\fcontent_type\x18\a \x01(\tR\vcontentType\x12 \n" +
-	"\vtraceparent\x18\b \x01(\tR\vtraceparent\"<\n" +
+	"\vtraceparent\x18\b \x01(\tR\vtraceparent\x123\n" +
+	"\n" +
+	"attributes\x18\t \x03(\v2\x13.hookline.v1.HeaderR\n" +
+	"attributes\"2\n" +
+	"\x06Header\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"<\n" +
 	"\bOutcomes\x120\n" +
 	"\boutcomes\x18\x01 \x03(\v2\x14.hookline.v1.OutcomeR\boutcomes\"\x8f\x02\n" +
 	"\aOutcome\x12\x14\n" +
@@ -895,7 +963,7 @@ func file_hookline_v1_delivery_proto_rawDescGZIP() []byte {
 }
 
 var file_hookline_v1_delivery_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hookline_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_hookline_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_hookline_v1_delivery_proto_goTypes = []any{
 	(State)(0),         // 0: hookline.v1.State
 	(*Delivery)(nil),   // 1: hookline.v1.Delivery
@@ -903,31 +971,33 @@ var file_hookline_v1_delivery_proto_goTypes = []any{
 	(*Batch)(nil),      // 3: hookline.v1.Batch
 	(*Position)(nil),   // 4: hookline.v1.Position
 	(*Unreadable)(nil), // 5: hookline.v1.Unreadable
-	(*Outcomes)(nil),   // 6: hookline.v1.Outcomes
-	(*Outcome)(nil),    // 7: hookline.v1.Outcome
-	(*Attempt)(nil),    // 8: hookline.v1.Attempt
-	(*Probe)(nil),      // 9: hookline.v1.Probe
-	(*Event)(nil),      // 10: hookline.v1.Event
-	(*Change)(nil),     // 11: hookline.v1.Change
-	(*Webhook)(nil),    // 12: hookline.v1.Webhook
+	(*Header)(nil),     // 6: hookline.v1.Header
+	(*Outcomes)(nil),   // 7: hookline.v1.Outcomes
+	(*Outcome)(nil),    // 8: hookline.v1.Outcome
+	(*Attempt)(nil),    // 9: hookline.v1.Attempt
+	(*Probe)(nil),      // 10: hookline.v1.Probe
+	(*Event)(nil),      // 11: hookline.v1.Event
+	(*Change)(nil),     // 12: hookline.v1.Change
+	(*Webhook)(nil),    // 13: hookline.v1.Webhook
 }
 var file_hookline_v1_delivery_proto_depIdxs = []int32{
-	10, // 0: hookline.v1.Parcel.event:type_name -> hookline.v1.Event
+	11, // 0: hookline.v1.Parcel.event:type_name -> hookline.v1.Event
 	1,  // 1: hookline.v1.Parcel.deliveries:type_name -> hookline.v1.Delivery
 	2,  // 2: hookline.v1.Batch.parcels:type_name -> hookline.v1.Parcel
-	11, // 3: hookline.v1.Batch.changes:type_name -> hookline.v1.Change
+	12, // 3: hookline.v1.Batch.changes:type_name -> hookline.v1.Change
 	5,  // 4: hookline.v1.Batch.unreadable:type_name -> hookline.v1.Unreadable
 	4,  // 5: hookline.v1.Batch.position:type_name -> hookline.v1.Position
-	7,  // 6: hookline.v1.Outcomes.outcomes:type_name -> hookline.v1.Outcome
-	0,  // 7: hookline.v1.Outcome.state:type_name -> hookline.v1.State
-	8,  // 8: hookline.v1.Outcome.attempt:type_name -> hookline.v1.Attempt
-	12, // 9: hookline.v1.Probe.webhook:type_name -> hookline.v1.Webhook
-	10, // 10: hookline.v1.Probe.event:type_name -> hookline.v1.Event
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	6,  // 6: hookline.v1.Unreadable.attributes:type_name -> hookline.v1.Header
+	8,  // 7: hookline.v1.Outcomes.outcomes:type_name -> hookline.v1.Outcome
+	0,  // 8: hookline.v1.Outcome.state:type_name -> hookline.v1.State
+	9,  // 9: hookline.v1.Outcome.attempt:type_name -> hookline.v1.Attempt
+	13, // 10: hookline.v1.Probe.webhook:type_name -> hookline.v1.Webhook
+	11, // 11: hookline.v1.Probe.event:type_name -> hookline.v1.Event
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_delivery_proto_init() }
@@ -943,7 +1013,7 @@ func file_hookline_v1_delivery_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookline_v1_delivery_proto_rawDesc), len(file_hookline_v1_delivery_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -266,17 +266,20 @@ func (x *Intake) GetClaimedId() string {
 	return ""
 }
 
-// Change is a new version of a tenant or of a webhook's matching rule.
+// Change is a new version of a tenant, of a webhook's matching rule, or of a type in the catalogue.
 type Change struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Tenant string                 `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	// Absent when the change is to the tenant itself.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty when the change is to the catalogue, which every partition gets.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// Set when the change is to a webhook.
 	Rule *Rule `protobuf:"bytes,2,opt,name=rule,proto3" json:"rule,omitempty"`
 	// Rises with every change. One that is not newer than what is known is ignored.
 	Version int64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
 	Deleted bool  `protobuf:"varint,4,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	// Set by fan-out: the change holds for the tenant's events with a greater stamp.
-	Stamp         int64 `protobuf:"varint,5,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	Stamp int64 `protobuf:"varint,5,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	// Set when the change is to the catalogue.
+	EventType     *EventType `protobuf:"bytes,6,opt,name=event_type,json=eventType,proto3" json:"event_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +349,67 @@ func (x *Change) GetStamp() int64 {
 	return 0
 }
 
+func (x *Change) GetEventType() *EventType {
+	if x != nil {
+		return x.EventType
+	}
+	return nil
+}
+
+// EventType is what fan-out knows of a type in the catalogue.
+type EventType struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The JSON Schema that an event's data must meet. Empty unless the type is enforced.
+	EnforcedSchema []byte `protobuf:"bytes,2,opt,name=enforced_schema,json=enforcedSchema,proto3" json:"enforced_schema,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *EventType) Reset() {
+	*x = EventType{}
+	mi := &file_hookline_v1_event_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventType) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventType) ProtoMessage() {}
+
+func (x *EventType) ProtoReflect() protoreflect.Message {
+	mi := &file_hookline_v1_event_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventType.ProtoReflect.Descriptor instead.
+func (*EventType) Descriptor() ([]byte, []int) {
+	return file_hookline_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *EventType) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *EventType) GetEnforcedSchema() []byte {
+	if x != nil {
+		return x.EnforcedSchema
+	}
+	return nil
+}
+
 // Rule says which events a webhook wants.
 type Rule struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -363,7 +427,7 @@ type Rule struct {
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_hookline_v1_event_proto_msgTypes[4]
+	mi := &file_hookline_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -375,7 +439,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_event_proto_msgTypes[4]
+	mi := &file_hookline_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -388,7 +452,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_hookline_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Rule) GetWebhookId() string {
@@ -468,13 +532,18 @@ const file_hookline_v1_event_proto_rawDesc = "" +
 	"\x06events\x18\x01 \x03(\v2\x12.hookline.v1.EventR\x06events\x12-\n" +
 	"\achanges\x18\x02 \x03(\v2\x13.hookline.v1.ChangeR\achanges\x12\x1d\n" +
 	"\n" +
-	"claimed_id\x18\x03 \x01(\tR\tclaimedId\"\x91\x01\n" +
+	"claimed_id\x18\x03 \x01(\tR\tclaimedId\"\xc8\x01\n" +
 	"\x06Change\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12%\n" +
 	"\x04rule\x18\x02 \x01(\v2\x11.hookline.v1.RuleR\x04rule\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x03R\aversion\x12\x18\n" +
 	"\adeleted\x18\x04 \x01(\bR\adeleted\x12\x14\n" +
-	"\x05stamp\x18\x05 \x01(\x03R\x05stamp\"\xd0\x01\n" +
+	"\x05stamp\x18\x05 \x01(\x03R\x05stamp\x125\n" +
+	"\n" +
+	"event_type\x18\x06 \x01(\v2\x16.hookline.v1.EventTypeR\teventType\"H\n" +
+	"\tEventType\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
+	"\x0fenforced_schema\x18\x02 \x01(\fR\x0eenforcedSchema\"\xd0\x01\n" +
 	"\x04Rule\x12\x1d\n" +
 	"\n" +
 	"webhook_id\x18\x01 \x01(\tR\twebhookId\x12\x1b\n" +
@@ -498,26 +567,28 @@ func file_hookline_v1_event_proto_rawDescGZIP() []byte {
 	return file_hookline_v1_event_proto_rawDescData
 }
 
-var file_hookline_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_hookline_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_hookline_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: hookline.v1.Event
 	(*User)(nil),                  // 1: hookline.v1.User
 	(*Intake)(nil),                // 2: hookline.v1.Intake
 	(*Change)(nil),                // 3: hookline.v1.Change
-	(*Rule)(nil),                  // 4: hookline.v1.Rule
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*EventType)(nil),             // 4: hookline.v1.EventType
+	(*Rule)(nil),                  // 5: hookline.v1.Rule
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 }
 var file_hookline_v1_event_proto_depIdxs = []int32{
-	5, // 0: hookline.v1.Event.created_at:type_name -> google.protobuf.Timestamp
+	6, // 0: hookline.v1.Event.created_at:type_name -> google.protobuf.Timestamp
 	1, // 1: hookline.v1.Event.user:type_name -> hookline.v1.User
 	0, // 2: hookline.v1.Intake.events:type_name -> hookline.v1.Event
 	3, // 3: hookline.v1.Intake.changes:type_name -> hookline.v1.Change
-	4, // 4: hookline.v1.Change.rule:type_name -> hookline.v1.Rule
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5, // 4: hookline.v1.Change.rule:type_name -> hookline.v1.Rule
+	4, // 5: hookline.v1.Change.event_type:type_name -> hookline.v1.EventType
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_event_proto_init() }
@@ -532,7 +603,7 @@ func file_hookline_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookline_v1_event_proto_rawDesc), len(file_hookline_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -62,7 +62,7 @@ func stored(t *testing.T, b *bus.Bus) (events []*wire.Event, batches int) {
 		require.NoError(t, err)
 		for _, msg := range msgs {
 			subject, _ := bus.PublishedSubject(msg.Subject)
-			e, err := event.FromNATS(subject, msg.Data)
+			e, err := event.FromNATS(subject, nil, msg.Data)
 			require.NoError(t, err)
 			e.Traceparent = msg.Header.Get(traceparent.Header)
 			events = append(events, e)

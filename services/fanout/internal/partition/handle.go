@@ -59,7 +59,7 @@ func (p *partition) handle(ctx context.Context, msg bus.Message) error {
 }
 
 func (p *partition) handlePublished(ctx context.Context, subject string, msg bus.Message) {
-	e, err := event.FromNATS(subject, msg.Data)
+	e, err := event.FromNATS(subject, event.Header(msg.Header), msg.Data)
 	if err != nil {
 		p.reject(ctx, subject, msg, err)
 		return
@@ -71,7 +71,7 @@ func (p *partition) handlePublished(ctx context.Context, subject string, msg bus
 	default:
 		e.Id = event.DerivedID(p.Bus.Installation() + strconv.FormatUint(msg.Sequence, 10))
 	}
-	e.Traceparent = header(msg, traceparent.Header)
+	e.Traceparent = cmp.Or(e.GetTraceparent(), header(msg, traceparent.Header))
 	if err := p.admit(e); err != nil {
 		p.reject(ctx, subject, msg, err)
 		return
@@ -141,7 +141,7 @@ func (p *partition) reject(ctx context.Context, subject string, msg bus.Message,
 		Stamp: p.nextStamp(msg), Subject: text(subject), Reason: text(cause.Error()),
 		Body: msg.Data[:min(len(msg.Data), keptBytes)], Size: int64(len(msg.Data)),
 		MessageId: header(msg, jetstream.MsgIDHeader), ContentType: header(msg, "Content-Type"),
-		Traceparent: header(msg, traceparent.Header),
+		Traceparent: header(msg, traceparent.Header), Attributes: event.Header(msg.Header).Attributes(),
 	}
 	batch := p.output.Room(u)
 	batch.Unreadable = append(batch.Unreadable, u)
@@ -163,15 +163,7 @@ func (p *partition) nextStamp(msg bus.Message) int64 {
 	return p.read.GetStamp()
 }
 
-// header ignores case, which NATS does not, because some clients write names as HTTP does.
-func header(msg bus.Message, name string) string {
-	for key, values := range msg.Header {
-		if strings.EqualFold(key, name) {
-			return text(cmp.Or(values...))
-		}
-	}
-	return ""
-}
+func header(msg bus.Message, name string) string { return text(event.Header(msg.Header).Get(name)) }
 
 // text makes a producer's bytes fit for a protobuf string.
 func text(s string) string { return strings.ToValidUTF8(s[:min(len(s), maxHeaderText)], "\uFFFD") }

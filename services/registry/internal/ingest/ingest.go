@@ -3,6 +3,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -71,13 +72,13 @@ type submission struct {
 	done  *sync.WaitGroup
 }
 
-// Publish stores the event in a request's body, and returns its id: for a repeat, that of the first.
+// Publish stores the event in a request, and returns its id: for a repeat, that of the first.
 // It does not keep body.
 func (s *Service) Publish(ctx context.Context, tenant, idempotencyKey string, body []byte) (string, error) {
 	if err := checkKey("Idempotency-Key", idempotencyKey); err != nil {
 		return "", err
 	}
-	e, err := event.FromHTTP(tenant, body)
+	e, err := event.FromHTTP(tenant, nil, body)
 	if err != nil {
 		return "", err
 	}
@@ -156,7 +157,8 @@ func (s *Service) submit(ctx context.Context, subs []*submission) {
 		if sub.err != nil {
 			continue
 		}
-		sub.done, sub.event.Traceparent, sub.ownID = &done, trace, sub.event.GetId() != ""
+		sub.done, sub.ownID = &done, sub.event.GetId() != ""
+		sub.event.Traceparent = cmp.Or(sub.event.GetTraceparent(), trace)
 		anyKeyed = anyKeyed || sub.ownID || sub.key != ""
 		switch {
 		case sub.ownID:

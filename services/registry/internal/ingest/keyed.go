@@ -71,7 +71,7 @@ func (s *Service) writeOne(ctx context.Context, sub *submission) error {
 // identify returns the event id in the message that first used a key, and whether that is only a claim.
 func identify(first bus.Message, fallback string) (id string, claimed bool) {
 	if subject, published := bus.PublishedSubject(first.Subject); published {
-		e, err := event.FromNATS(subject, first.Data)
+		e, err := event.FromNATS(subject, event.Header(first.Header), first.Data)
 		if err != nil {
 			return fallback, false
 		}

@@ -108,7 +108,8 @@ func Run(ctx context.Context, service string, cfg Config, monitor *health.Monito
 func (b *Bus) run(ctx context.Context, service string, cfg Config, streams []Stream,
 	serve func(context.Context, *Bus) error,
 ) error {
-	if err := b.connect(service, cfg); err != nil {
+	// A prefix of its own lets the broker keep one service from reading another's replies.
+	if err := b.connect(service, InboxPrefix(service), cfg); err != nil {
 		return err
 	}
 	defer b.conn.Close()
@@ -135,11 +136,10 @@ func (b *Bus) run(ctx context.Context, service string, cfg Config, streams []Str
 	return group.Wait()
 }
 
-func (b *Bus) connect(service string, cfg Config) error {
+func (b *Bus) connect(service, inboxPrefix string, cfg Config) error {
 	options := []nats.Option{
 		nats.Name("hookline-" + service),
-		// A prefix of its own lets the broker keep one service from reading another's replies.
-		nats.CustomInboxPrefix(InboxPrefix(service)),
+		nats.CustomInboxPrefix(inboxPrefix),
 		nats.RetryOnFailedConnect(true),
 		nats.MaxReconnects(-1),
 		nats.IgnoreAuthErrorAbort(),
@@ -185,7 +185,8 @@ func (b *Bus) verify(ctx context.Context) error {
 		return b.disconnected()
 	}
 	reconnects := b.conn.Stats().Reconnects
-	if reconnects == b.verified.Load() {
+	// A [Producer] holds no position, and so belongs to no installation.
+	if reconnects == b.verified.Load() || b.installation == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -69,7 +70,7 @@ func TestNoWebhookSurvivesARaceWithItsTenantsErasure(t *testing.T) {
 		case i%3 == 1:
 			return acme.delete("/v1/webhooks/" + existing[1])
 		default:
-			return acme.post("/v1/webhooks", hook(""))
+			return acme.with("Idempotency-Key", strconv.Itoa(i)).post("/v1/webhooks", hook(""))
 		}
 	}) {
 		assert.Contains(t, []int{200, 201, 204, 404}, r.status, "%s: %s", r.request, r.body)

@@ -132,6 +132,7 @@ func (s *Store) hold(ctx context.Context, c *claim, serve func(context.Context) 
 }
 
 // Record keeps a request's answer, in the transaction of its change. It does nothing if the request has no key.
+// Call it last: a tenant's erasure locks these rows after all others.
 func Record(ctx context.Context, tx pgx.Tx, status int, answer any) error {
 	c, ok := ctx.Value(claimKey{}).(*claim)
 	if !ok {

@@ -46,11 +46,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request api.
 	}
 	shown := d.show()
 	return shown, s.Feed.Commit(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		// The tenant's row stays locked from the count to the commit, so all that can be is done before.
 		if err := record(ctx, tx, caller, "webhook.created", &d.Webhook, ""); err != nil {
-			return err
-		}
-		if err := idempotency.Record(ctx, tx, http.StatusCreated, shown); err != nil {
 			return err
 		}
 		counted, err := query.New(tx).CountWebhook(ctx, caller.TestMode, 1, caller.Tenant)
@@ -61,7 +57,10 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request api.
 			return problem.OverLimit("", "a tenant may have at most %d webhooks in %s mode", s.Policy.MaxWebhooks, event.Mode(caller.TestMode))
 		}
 		d.Version, d.FirstVersion = counted.Version, counted.Version
-		return save(ctx, tx, d.Webhook)
+		if err := save(ctx, tx, d.Webhook); err != nil {
+			return err
+		}
+		return idempotency.Record(ctx, tx, http.StatusCreated, shown)
 	})
 }
 

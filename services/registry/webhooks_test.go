@@ -104,7 +104,9 @@ func TestAURLIsKeptAsTypedAndItsChangeReachesFanout(t *testing.T) {
 func TestBadSettingsAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	s, _, acme := open(t)
-	repeat := func(entry string, n int) string { return "[" + strings.Repeat(quote(entry)+",", n-1) + quote(entry) + "]" }
+	repeat := func(entry string, n int) string {
+		return "[" + strings.Repeat(quote(entry)+",", n-1) + quote(entry) + "]"
+	}
 	const invalid, over = "invalid_field", "limit_exceeded"
 	path := "/v1/webhooks/" + acme.create("").ID
 	for fields, want := range map[string][2]string{

@@ -55,7 +55,8 @@ func (b *Broker) Stop() {
 	b.server.WaitForShutdown()
 }
 
-// logger passes the server's log on. The server tells of a failed start only through Fatalf.
+// logger passes the server's log on, a level lower where it needs nothing of the user: its warnings
+// are of things like rebuilding an index after kill -9. It tells of a failed start only through Fatalf.
 type logger struct {
 	log   *slog.Logger
 	fatal chan<- error
@@ -64,7 +65,7 @@ type logger struct {
 func (l logger) Tracef(string, ...any)              {}
 func (l logger) Debugf(string, ...any)              {}
 func (l logger) Noticef(format string, args ...any) { l.log.Debug(fmt.Sprintf(format, args...)) }
-func (l logger) Warnf(format string, args ...any)   { l.log.Warn(fmt.Sprintf(format, args...)) }
+func (l logger) Warnf(format string, args ...any)   { l.log.Info(fmt.Sprintf(format, args...)) }
 func (l logger) Errorf(format string, args ...any)  { l.log.Error(fmt.Sprintf(format, args...)) }
 
 func (l logger) Fatalf(format string, args ...any) {

@@ -58,7 +58,7 @@ type batcher struct {
 
 func (b *batcher) publishAll(ctx context.Context, input io.Reader) error {
 	buffered := bufio.NewReader(input)
-	start, _ := buffered.Peek(len("\uFEFF"))                                // The decoder meets any error again.
+	start, _ := buffered.Peek(len("\uFEFF"))                             // The decoder meets any error again.
 	_, _ = buffered.Discard(len(start) - len(strictjson.TrimBOM(start))) // These bytes are buffered.
 	for decoder := json.NewDecoder(buffered); ; {
 		var next json.RawMessage

@@ -42,7 +42,7 @@ func (s *session) completeTenantFlag(cmd *cobra.Command) {
 }
 
 // askServer offers nothing if the server cannot be asked, since a shell has no place for an error.
-func (s *session) askServer(cmd *cobra.Command, ask func(context.Context) []cobra.Completion) ([]cobra.Completion, cobra.ShellCompDirective) {
+func (s *session) askServer(cmd *cobra.Command, ask func(context.Context) []string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
 	cmd.SetContext(ctx)

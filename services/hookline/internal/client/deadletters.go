@@ -24,7 +24,7 @@ func deadLettersCommand() *cobra.Command {
 	list := letters.command(s, s.command, "list", "List dead letters, newest first")
 
 	var all bool
-	replay := s.command("replay [DEAD_LETTER_ID]", "Replay one dead letter, or those that match", func(ctx context.Context, args []string) error {
+	replay := s.command("replay [DEAD_LETTER_ID]", "Replay one, or those that match", func(ctx context.Context, args []string) error {
 		if len(args) == 0 && filter == (api.ListDeadLettersParams{}) && !all {
 			return exit.Errorf(exit.Invalid, "give an id, a filter such as --tenant, or --all to replay the dead letters of every tenant")
 		}

@@ -55,7 +55,9 @@ func (f fields) add(prefix string, object reflect.Type) {
 	}
 }
 
-func isText(kind reflect.Type) bool { return kind.Implements(reflect.TypeFor[encoding.TextMarshaler]()) }
+func isText(kind reflect.Type) bool {
+	return kind.Implements(reflect.TypeFor[encoding.TextMarshaler]())
+}
 
 // describe adds the fields to a command's help and completion.
 func (f fields) describe(cmd *cobra.Command, example string) *cobra.Command {

@@ -42,7 +42,9 @@ func orderFlag(cmd *cobra.Command, target **api.SortOrder) {
 	choiceFlag(cmd, target, "order", "asc lists the oldest first", api.SortOrderDesc, api.SortOrderAsc)
 }
 
-func typeFlag(cmd *cobra.Command, target **string) { textFlag(cmd, target, "type", "only this event type") }
+func typeFlag(cmd *cobra.Command, target **string) {
+	textFlag(cmd, target, "type", "only this event type")
+}
 
 func webhookFlag(cmd *cobra.Command, target **string) {
 	textFlag(cmd, target, "webhook", "only the webhook with this id")

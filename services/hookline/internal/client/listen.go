@@ -41,7 +41,7 @@ type receiver struct {
 func listenCommand() *cobra.Command {
 	r := &receiver{session: &session{tenant: demoTenant, mode: api.ModeTest}}
 	var cmd *cobra.Command
-	cmd = r.tenantCommand("listen [TYPE...]", "Receive, verify and print deliveries on this machine", func(ctx context.Context, types []string) error {
+	cmd = r.tenantCommand("listen [TYPE...]", "Receive, verify and print deliveries", func(ctx context.Context, types []string) error {
 		if r.hasTenantKey() && !cmd.Flags().Changed("tenant") {
 			r.tenant = ""
 		}

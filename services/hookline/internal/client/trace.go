@@ -24,7 +24,7 @@ const (
 
 func traceCommand() *cobra.Command {
 	s := &session{}
-	return s.tenantCommand("trace EVENT_ID", "Tell an event's whole story, and what comes next", func(ctx context.Context, args []string) error {
+	return s.tenantCommand("trace EVENT_ID", "Tell an event's story, and what comes next", func(ctx context.Context, args []string) error {
 		e, err := s.findEvent(ctx, args[0])
 		if err != nil {
 			return err

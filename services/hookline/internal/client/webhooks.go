@@ -138,7 +138,7 @@ func (s *session) testWebhook() *cobra.Command {
 func (s *session) replayWebhook() *cobra.Command {
 	var since, until *time.Time
 	var status *api.DeliveryStatus
-	cmd := s.webhookCommand("replay WEBHOOK_ID", "Send a webhook's deliveries of a period again", func(ctx context.Context, args []string) error {
+	cmd := s.webhookCommand("replay WEBHOOK_ID", "Send the deliveries of a period again", func(ctx context.Context, args []string) error {
 		return s.followReplay(ctx)(s.api.ReplayWebhook(ctx, args[0],
 			api.WebhookReplay{Since: api.Time(*since), Until: (*api.Time)(until), Status: status}))
 	})

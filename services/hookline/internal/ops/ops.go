@@ -8,6 +8,10 @@ import (
 	"net/http"
 	"net/http/pprof"
 
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
 	"github.com/hookline-dev/hookline/pkg/health"
 )
 
@@ -48,6 +52,23 @@ func Handler(running context.Context, cfg Config) http.Handler {
 		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	}
 	return mux
+}
+
+// MeasureReadiness lets an alert see what /readyz does, as the gauge hookline.ready.
+func MeasureReadiness(monitors map[string]*health.Monitor) error {
+	_, err := otel.Meter("hookline").Int64ObservableGauge("hookline.ready",
+		metric.WithDescription("1 while none of the service's tasks is failing, and else 0."),
+		metric.WithInt64Callback(func(_ context.Context, observer metric.Int64Observer) error {
+			for service, monitor := range monitors {
+				var ready int64
+				if len(monitor.Problems()) == 0 {
+					ready = 1
+				}
+				observer.Observe(ready, metric.WithAttributes(attribute.String("service", service)))
+			}
+			return nil
+		}))
+	return err
 }
 
 func readiness(monitors map[string]*health.Monitor, stopping bool) Readiness {

@@ -91,12 +91,12 @@ func (s *settings) registryFlags(flags *pflag.FlagSet, address string) {
 	setting.Secret(flags, &c.AdminKey, "admin-key", "", "the key that may do everything")
 	setting.List(flags, &c.Profiles, "profiles",
 		"profiles that tenants may choose, of which the first is the default (default "+strings.Join(profile.Names(), ",")+")")
-	setting.List(flags, &c.AuthTypes, "auth-types", 
+	setting.List(flags, &c.AuthTypes, "auth-types",
 		"authentication that tenants may choose (default "+strings.Join(registry.AuthTypes(), ",")+")")
 	c.TenantAccess = registry.ReadWrite
 	setting.Choice(flags, &c.TenantAccess, "tenant-access", "what tenants' own keys may do", registry.ReadWrite, registry.ReadOnly)
 	flags.IntVar(&c.MaxWebhooks, "max-webhooks", registry.DefaultMaxWebhooks, "most webhooks of one tenant and mode")
-	flags.Float64Var(&c.TenantRate, "tenant-rate", registry.DefaultTenantRate, "most requests a second that one registry takes from one tenant key")
+	flags.Float64Var(&c.TenantRate, "tenant-rate", registry.DefaultTenantRate, "most requests a second of one tenant key, at each registry")
 }
 
 func (s *settings) fanoutFlags(flags *pflag.FlagSet) {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"syscall"
 	"time"
 
@@ -44,9 +45,19 @@ func (s *settings) newProcess(name string, logTo io.Writer) *process {
 	}
 	root := slog.New(telemetry.WithTraceIDs(handler))
 	p := &process{name: name, settings: s, root: root, log: root.With("service", name), monitors: map[string]*health.Monitor{}}
-	// What libraries write with package log gets the same form.
-	slog.SetDefault(p.log)
+	slog.SetDefault(slog.New(libraryHandler{p.log.Handler()}))
 	return p
+}
+
+// libraryHandler gets what libraries write with package log.
+type libraryHandler struct{ slog.Handler }
+
+// Handle drops net/http's quotation of a receiver's stray bytes, which may echo a secret or flood the log.
+func (h libraryHandler) Handle(ctx context.Context, record slog.Record) error {
+	if strings.HasPrefix(record.Message, "Unsolicited response") {
+		return nil
+	}
+	return h.Handler.Handle(ctx, record)
 }
 
 // watch returns a service's log, and a monitor that /readyz reports on.
@@ -96,6 +107,9 @@ func (p *process) observe(ctx context.Context, listener net.Listener, run runner
 		}
 	}()
 
+	if err := ops.MeasureReadiness(p.monitors); err != nil {
+		return err
+	}
 	server := &http.Server{
 		Handler:     ops.Handler(ctx, ops.Config{Monitors: p.monitors, Metrics: exporters.Metrics, Profiling: p.settings.profiling}),
 		ReadTimeout: opsReadTimeout, IdleTimeout: 2 * time.Minute,

@@ -22,7 +22,9 @@ func Line(text string) string { return escape(text, "") }
 func Block(text string) string { return escape(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t") }
 
 // Message is like [Block], but indents each line after the first, so that none passes for a message of its own.
-func Message(text string) string { return strings.ReplaceAll(Block(strings.TrimSpace(text)), "\n", "\n  ") }
+func Message(text string) string {
+	return strings.ReplaceAll(Block(strings.TrimSpace(text)), "\n", "\n  ")
+}
 
 func escape(text, kept string) string {
 	var escaped strings.Builder

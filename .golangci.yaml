@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop]
+  build-tags: [interop, deploy]
 
 linters:
   default: standard
@@ -98,7 +98,7 @@ linters:
       require-explanation: true
       require-specific: true
     thelper:
-      tb: {name: false}
+      tb: {name: false, begin: false}
   exclusions:
     generated: strict
     rules:
@@ -106,6 +106,9 @@ linters:
         source: 'defer .*\.(Close|Rollback)\('
       - linters: [gosec, gocognit, noctx, containedctx, forcetypeassert, lll, unparam]
         path: _test\.go
+      # Every response goes to one function, which closes it.
+      - linters: [bodyclose]
+        path: services/hookline/internal/client/
       - linters: [gosec]
         path: services/e2e/
       - linters: [lll]

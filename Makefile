@@ -5,6 +5,10 @@ SHELL := bash
 TOOLS := $(CURDIR)/bin/tools
 export PATH := $(TOOLS):$(PATH):/usr/sbin
 
+# These are a release's settings, so that tests, builds and releases share one compilation.
+export CGO_ENABLED ?= 0
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
+
 # Each tool is installed on its own, so that its dependencies stay out of go.mod.
 buf           := github.com/bufbuild/buf/cmd/buf@v1.75.0
 golangci-lint := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
@@ -45,7 +49,7 @@ test-e2e: postgres ## Run the end-to-end tests on the built binary
 
 .PHONY: test-race
 test-race: postgres ## Run the package tests under the race detector
-	go test -race $$(go list work | grep -v /services/e2e)
+	CGO_ENABLED=1 go test -race $$(go list work | grep -v /services/e2e)
 
 .PHONY: test-interop
 test-interop: postgres ## Test against nginx, OpenSSL, Python and Node, installing them if need be
@@ -57,7 +61,8 @@ generate: $(call tool,buf oapi-codegen protoc-gen-go sqlc) ## Regenerate code an
 	go generate work
 
 .PHONY: lint
-lint: $(call tool,buf golangci-lint) ## Lint the Go code, with go vet, and the protobuf files
+lint: $(call tool,buf golangci-lint) ## Lint the Go code and the protobuf files
+	go vet -tags=interop,deploy work
 	golangci-lint run $(addsuffix /...,$(MODULES))
 	buf lint proto
 
@@ -78,5 +83,5 @@ postgres:
 	@scripts/need postgres
 
 $(TOOLS)/.%:
-	GOBIN=$(TOOLS) go install $($(firstword $(subst @, ,$*)))
+	env -u CGO_ENABLED GOBIN=$(TOOLS) go install $($(firstword $(subst @, ,$*)))
 	@rm -f $(TOOLS)/.$(firstword $(subst @, ,$*))@* && touch $@

@@ -12,13 +12,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/services/e2e/harness"
 	"github.com/hookline-dev/hookline/services/e2e/systest"
 )
@@ -104,8 +104,11 @@ func TestANewcomerGetsAVerifiedDeliveryInThreeCommands(t *testing.T) {
 func TestDevKeepsItsDataAndSurvivesKill(t *testing.T) {
 	t.Parallel()
 	var open atomic.Bool
-	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if !open.Load() {
+	var delivered sync.Map
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if open.Load() {
+			delivered.Store(r.Header.Get("Webhook-Id"), true)
+		} else {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))
@@ -116,7 +119,7 @@ func TestDevKeepsItsDataAndSurvivesKill(t *testing.T) {
 	first := startDev(cli, flags...)
 	require.Contains(t, first.Log(), "export HOOKLINE_SERVER="+first.url+" HOOKLINE_KEY="+first.key)
 	acme := systest.NewAPI(t, harness.Client{URL: first.url, Key: first.key}).Tenant("acme")
-	hook := acme.Webhook(receiver.URL, harness.JSON{"retry": harness.JSON{"waits": slices.Repeat([]string{"1h"}, 100)}})
+	acme.Webhook(receiver.URL, harness.JSON{"retry": harness.JSON{"waits": slices.Repeat([]string{"1h"}, 100)}})
 	require.Contains(t, cli.Try(append([]string{"dev"}, flags...)...).Stderr, "another hookline dev is using")
 	require.True(t, first.postgresRuns(t))
 	require.NoError(t, first.Stop())
@@ -134,9 +137,12 @@ func TestDevKeepsItsDataAndSurvivesKill(t *testing.T) {
 	})
 
 	open.Store(true)
-	acme.Client.URL = startDev(cli, flags...).url
-	systest.AwaitGet(acme, "/v1/deliveries?status=succeeded&eventId="+id, func(list api.DeliveryList) bool {
-		return len(list.Data) == 1 && list.Data[0].WebhookID == hook.ID
+	startDev(cli, flags...)
+	systest.Await(t, func() error {
+		if _, found := delivered.Load(id); !found {
+			return errors.New("the event from before the kill has not arrived")
+		}
+		return nil
 	})
 }
 

@@ -29,14 +29,19 @@ func awaitUnready(t *testing.T, p *harness.Process, text string) {
 func TestServicesStartInAnyOrderAndSayWhatTheyWaitFor(t *testing.T) {
 	t.Parallel()
 	s := systest.New(t, harness.Config{})
+	get := func(p *harness.Process, path string) string {
+		body, err := p.Ops(t.Context(), path)
+		require.NoError(t, err)
+		return body
+	}
 	require.NoError(t, s.Postgres.Stop())
 	for _, p := range s.Services() {
 		require.NoError(t, p.Start())
 	}
 	for _, p := range s.Services() {
 		awaitUnready(t, p, "connect to NATS")
-		_, err := p.Ops(t.Context(), "/healthz")
-		require.NoError(t, err)
+		require.Equal(t, "ok\n", get(p, "/healthz"))
+		require.Contains(t, get(p, "/metrics"), `hookline_ready{service="`+p.Command[1]+`"} 0`)
 	}
 	s.Up(s.Brokers[0].Process)
 	awaitUnready(t, s.Registries[0], "connect to PostgreSQL")
@@ -54,9 +59,7 @@ func TestServicesStartInAnyOrderAndSayWhatTheyWaitFor(t *testing.T) {
 	s.Up(s.Services()...)
 
 	for _, p := range s.Services() {
-		metrics, err := p.Ops(t.Context(), "/metrics")
-		require.NoError(t, err)
-		require.Contains(t, metrics, `service_name="hookline-`+p.Command[1])
+		require.Contains(t, get(p, "/metrics"), `hookline_ready{service="`+p.Command[1]+`"} 1`)
 		require.NoError(t, p.Stop())
 		for line := range strings.Lines(p.Log()) {
 			require.True(t, json.Valid([]byte(line)), line)

@@ -197,7 +197,9 @@ func StartProcesses(ctx context.Context, processes ...*Process) error {
 }
 
 // Admin returns a client of one registry, with the admin key.
-func (s *System) Admin(registry int) Client { return Client{URL: s.Registries[registry].URL, Key: s.AdminKey} }
+func (s *System) Admin(registry int) Client {
+	return Client{URL: s.Registries[registry].URL, Key: s.AdminKey}
+}
 
 // Close kills all processes and removes all files. It fails if a process had panicked or met a data race.
 func (s *System) Close() error {

@@ -17,34 +17,40 @@ type Broker struct {
 
 	// StoreDir holds the streams' files.
 	StoreDir string
+
+	route *net.TCPAddr
+	gate  gate
 }
 
 // Wipe makes a stopped broker start empty.
 func (b *Broker) Wipe() error { return os.RemoveAll(b.StoreDir) }
 
 func (s *System) addBrokers(count int) error {
-	routes, routeURLs := make([]*net.TCPAddr, count), make([]string, count)
-	for i := range count {
-		routes[i] = s.Ports.Reserve()
-		routeURLs[i] = fmt.Sprintf(`"nats://%s"`, routes[i])
+	for range count {
+		s.Brokers = append(s.Brokers, &Broker{route: s.Ports.Reserve()})
 	}
-	for i := range count {
+	for i, broker := range s.Brokers {
 		name := fmt.Sprint("nats-", i)
 		listen, monitor := s.Ports.Reserve(), s.Ports.Reserve()
-		file, store := filepath.Join(s.Dir, name+".conf"), filepath.Join(s.Dir, name)
+		file := filepath.Join(s.Dir, name+".conf")
+		broker.StoreDir = filepath.Join(s.Dir, name)
 		// Streams reserve their full size, so a limit taken from the free disk would refuse them on a small one.
 		config := fmt.Sprintf("server_name: %q\nlisten: %q\nhttp: %q\n"+
-			"jetstream {store_dir: %q, sync_interval: always, max_file_store: 1TB}\n", name, listen, monitor, store)
+			"jetstream {store_dir: %q, sync_interval: always, max_file_store: 1TB}\n", name, listen, monitor, broker.StoreDir)
 		if count > 1 {
-			config += fmt.Sprintf("cluster {name: hookline, listen: %q, routes: [%s]}\n", routes[i], strings.Join(routeURLs, ", "))
+			routes, err := s.routesOf(broker)
+			if err != nil {
+				return err
+			}
+			config += routes
 		}
 		if err := os.WriteFile(file, []byte(config+s.config.BrokerConfig), 0o600); err != nil {
 			return err
 		}
-		s.Brokers = append(s.Brokers, &Broker{StoreDir: store, Process: &Process{
+		broker.Process = &Process{
 			Name: name, Command: []string{s.NATSServer, "--config", file}, LogFile: filepath.Join(s.Dir, name+".log"),
 			URL: "nats://" + listen.String(), OpsURL: "http://" + monitor.String(), readyPath: "/healthz",
-		}})
+		}
 	}
 	return nil
 }

@@ -94,3 +94,6 @@ func (p *Postgres) Log() string {
 	log, _ := os.ReadFile(filepath.Join(p.Dir(), "postgres.log")) // One that never started has none.
 	return string(log)
 }
+
+// Pid returns the id of a running server's main process.
+func (p *Postgres) Pid() int { return p.cluster.Process().Pid() }

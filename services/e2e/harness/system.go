@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -36,6 +37,8 @@ type Config struct {
 	Registries, Fanouts, Dispatchers int
 	// Brokers above 1 form a cluster, with each stream on all of them.
 	Brokers int
+	// Partitionable leads the cluster's routes through this process, for [Broker.CutOff].
+	Partitionable bool
 	// Flags are added to each replica of a service.
 	Flags map[Service][]string
 	// Env is added to every service, which ignores the HOOKLINE_* variables of flags that it lacks.
@@ -64,6 +67,7 @@ type System struct {
 	config  Config
 	mu      sync.Mutex
 	servers []*httptest.Server
+	links   []net.Listener
 }
 
 // Start returns a system that is ready.
@@ -212,6 +216,9 @@ func (s *System) Close() error {
 	for _, server := range s.servers {
 		server.CloseClientConnections()
 		server.Close()
+	}
+	for _, link := range s.links {
+		_ = link.Close() // Nothing is written to a listener.
 	}
 	s.Ports.Release()
 	return errors.Join(append(errs, os.RemoveAll(s.Dir))...)

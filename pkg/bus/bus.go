@@ -75,6 +75,8 @@ type Bus struct {
 	// verified is the count of reconnections at which the installation was last found unchanged.
 	verified atomic.Uint64
 	abandon  context.CancelCauseFunc
+	// stuckSince is when the first request began that has failed since the last write.
+	stuckSince atomic.Pointer[time.Time]
 }
 
 // Run waits for the broker, creates the streams that are missing, and calls serve. If the broker
@@ -126,7 +128,7 @@ func (b *Bus) run(ctx context.Context, service string, cfg Config, streams []Str
 	ctx, stop := context.WithCancel(ctx)
 	var group errgroup.Group
 	group.Go(func() error {
-		b.monitor.Every(ctx, connectTask, time.Second/4, b.verify)
+		b.monitor.Every(ctx, connectTask, time.Second/4, b.watch)
 		return nil
 	})
 	group.Go(func() error {
@@ -214,7 +216,10 @@ func request[T any](ctx context.Context, b *Bus, do func(context.Context) (T, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return do(ctx)
+	began := time.Now()
+	answer, err := do(ctx)
+	b.noteFailure(began, err)
+	return answer, err
 }
 
 // Installation identifies the broker's data. It changes when the broker comes back empty.

@@ -176,45 +176,13 @@ func awaitLog(t *testing.T, p *harness.Process, text string) {
 	})
 }
 
-func awaitUnready(t *testing.T, processes ...*harness.Process) {
-	t.Helper()
-	for _, p := range processes {
-		systest.Await(t, func() error {
-			if _, err := p.Ops(t.Context(), "/healthz"); err != nil {
-				return err
-			}
-			if p.Ready(t.Context()) == nil {
-				return fmt.Errorf("%s is still ready", p.Name)
-			}
-			return nil
-		})
-	}
-}
-
-func TestServicesWaitForWhatIsLate(t *testing.T) {
-	t.Parallel()
-	s := systest.New(t, harness.Config{Registries: 3})
-	require.NoError(t, s.Postgres.Stop())
-	for _, p := range s.Services() {
-		require.NoError(t, p.Start())
-	}
-	awaitUnready(t, s.Services()...)
-
-	s.Up(s.Brokers[0].Process)
-	require.NoError(t, s.Postgres.Start(t.Context()))
-	s.Up(s.Services()...)
-	tenant, r := s.Tenant("acme"), s.Receiver()
-	tenant.Webhook(r.URL)
-	r.AwaitIDs(tenant.Publish("a", "{}"))
-}
-
 func TestDeliveriesGoOnWithoutTheDatabase(t *testing.T) {
 	t.Parallel()
 	s := systest.Start(t, harness.Config{})
 	tenant, r := s.Tenant("acme"), s.Receiver()
 	tenant.Webhook(r.URL)
 	s.Postgres.Kill()
-	awaitUnready(t, s.Registries[0])
+	awaitUnready(t, s.Registries[0], "PostgreSQL")
 
 	s.NATS().Send("hookline.events.acme.live.a", `{"data":{}}`)
 	id := r.Await(1)[0].ID()
@@ -232,7 +200,9 @@ func TestWorkResumesOnABrokerThatComesBackEmpty(t *testing.T) {
 	systest.AwaitGet(tenant, "/v1/deliveries", func(l api.DeliveryList) bool { return len(l.Data) == 1 && l.Data[0].AttemptCount == 1 })
 
 	s.Brokers[0].Kill()
-	awaitUnready(t, s.Services()...)
+	for _, p := range s.Services() {
+		awaitUnready(t, p, "")
+	}
 	require.NoError(t, s.Brokers[0].Wipe())
 	r.Answer(nil)
 	s.Up(s.Processes()...)

@@ -76,7 +76,7 @@ func (s *System) routesOf(from *Broker) (string, error) {
 			s.links = append(s.links, listener)
 			go link{listener, from, to}.serve()
 		}
-		routes += `"nats://` + address.String() + `" `
+		routes += `"nats://` + address.String() + `",`
 	}
 	settings := `name: hookline, listen: "` + from.route.String() + `", routes: [` + routes + `]`
 	if s.config.Partitionable {

@@ -79,7 +79,7 @@ func parseKey(text string) (key, error) {
 
 // Seal encrypts plaintext with the current key.
 func (r *Keyring) Seal(plaintext, associated []byte) []byte {
-	return r.keys[0].aead.Seal(r.CurrentID(), nil, plaintext, associated)
+	return r.keys[0].aead.Seal(r.CurrentID(), nil, plaintext, associated) //nolint:gosec // The AEAD draws the nonce itself.
 }
 
 // Open is the inverse of [Keyring.Seal].

@@ -101,5 +101,6 @@ func TestBodyKey(t *testing.T) {
 
 	_, err = signing.ParseBodyKey("")
 	require.Error(t, err)
-	assert.NotEqual(t, signing.GenerateBodySecret(), signing.GenerateBodySecret())
+	generated := signing.GenerateBodySecret()
+	assert.NotEqual(t, generated, signing.GenerateBodySecret())
 }

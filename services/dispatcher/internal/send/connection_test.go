@@ -182,6 +182,31 @@ func TestSilentHTTP2ConnectionIsReplacedWithinTheAttempt(t *testing.T) {
 	assert.EqualValues(t, 2, r.opened.Load())
 }
 
+func TestEndpointThatTimedOutLeavesSharedConnectionsUntilItAnswers(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	var recovered atomic.Bool
+	r := f.receiver(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/flaky" && !recovered.Load() {
+			hang(w, r)
+		}
+	}, http2)
+	require.Empty(t, f.deliver(r.URL+"/healthy", nil).GetError())
+	flaky := f.endpoint(r.URL+"/flaky", nil, timeout(2*time.Second))
+	require.Equal(t, send.KindTimeout, flaky.Deliver(t.Context(), event, "").Attempt.GetErrorKind())
+
+	recovered.Store(true)
+	for range 2 {
+		require.Empty(t, flaky.Deliver(t.Context(), event, "").Attempt.GetError())
+	}
+
+	var shared []bool
+	for _, got := range r.requests() {
+		shared = append(shared, got.RemoteAddr == r.requests()[0].RemoteAddr)
+	}
+	assert.Equal(t, []bool{true, true, false, true}, shared)
+}
+
 func TestAbandonedHandshakeEnds(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

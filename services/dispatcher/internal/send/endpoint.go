@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hookline-dev/hookline/pkg/egress"
@@ -37,6 +38,10 @@ type Endpoint struct {
 	secretHeaders []string
 	// secrets is put off, since most responses have no body to search.
 	secrets func() secrets
+	// stalled is set from a timeout until any other outcome, and keeps requests off the shared connections.
+	// Those may be dead; and if the receiver is at fault, bodies that it leaves unread use up the
+	// window of an HTTP/2 connection for every webhook on that host.
+	stalled atomic.Bool
 }
 
 // Result is how an attempt went.
@@ -103,7 +108,7 @@ func (e *Endpoint) run(ctx context.Context, c *call) Result {
 	attempt := &wire.Attempt{
 		StartedMicros:  started.UnixMicro(),
 		DurationMicros: time.Since(started).Microseconds(),
-		StatusCode:     int32(r.status), //nolint:gosec // Three digits.
+		StatusCode:     int32(r.status),
 		Response:       r.body,
 		Timestamp:      c.timestamp,
 		Certificate:    c.certificate,
@@ -153,9 +158,10 @@ func (c *call) do(ctx context.Context, id *identity, header http.Header, proof s
 	if c.isCheck() {
 		req.method, req.ownConnection = http.MethodHead, true
 	} else {
-		req.bodyLimit = maxResponseBytes + maxSecretBytes
+		req.bodyLimit, req.ownConnection = maxResponseBytes+maxSecretBytes, c.stalled.Load()
 	}
 	r := c.pools.of(id).do(ctx, req)
+	c.stalled.Store(r.failure != nil && r.failure.kind == KindTimeout)
 	if len(r.body) > 0 {
 		r.body = slices.Concat(c.secrets(), proof).redact(r.body, r.cut, maxResponseBytes)
 	}

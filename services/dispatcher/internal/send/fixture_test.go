@@ -157,10 +157,12 @@ func (f *fixture) receiver(handler http.HandlerFunc, adjustments ...func(*httpte
 	r := &receiver{}
 	count := func(s *httptest.Server) {
 		s.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-			if state == http.StateNew {
+			switch state {
+			case http.StateNew:
 				r.opened.Add(1)
-			} else if state == http.StateClosed {
+			case http.StateClosed:
 				r.closed.Add(1)
+			default:
 			}
 		}
 	}

@@ -28,7 +28,7 @@ type request struct {
 	header   http.Header
 	body     []byte
 	deadline time.Time
-	// ownConnection makes a full handshake, so that the server's present certificate is judged.
+	// ownConnection shares nothing, not even a TLS session, so the server's present certificate is judged.
 	ownConnection bool
 	// bodyLimit is how much of the response to return.
 	bodyLimit int

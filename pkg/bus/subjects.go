@@ -65,6 +65,11 @@ func WebhookRuleSubject(partition int, tenant, webhookID string) string {
 	return of(rulesPrefix, partition, tenant+"."+webhookID)
 }
 
+// TypeRuleSubject carries the wire.StoredRule of a type in the catalogue. No tenant's id has a "~".
+func TypeRuleSubject(partition int, eventType string) string {
+	return of(rulesPrefix, partition, "~types."+eventType)
+}
+
 // RulesFilter matches all of a partition in the rules stream.
 func RulesFilter(partition int) string { return of(rulesPrefix, partition, ">") }
 

@@ -19,6 +19,7 @@ const (
 	Off        Verdict = "off"
 	OtherType  Verdict = "type"
 	OtherScope Verdict = "scope"
+	Filtered   Verdict = "filter"
 )
 
 // Judge applies a rule to an event of the same tenant and mode.

@@ -82,14 +82,15 @@ func (p *partition) handlePublished(ctx context.Context, subject string, msg bus
 func (p *partition) handleIntake(ctx context.Context, intake *wire.Intake, msg bus.Message) {
 	for _, change := range intake.GetChanges() {
 		change.Stamp = p.nextStamp(msg)
-		if p.rules.Apply(change) {
+		// History has no use for the catalogue.
+		if p.rules.Apply(change) && change.GetEventType() == nil {
 			batch := p.output.Room(change)
 			batch.Changes = append(batch.Changes, change)
 		}
 	}
 	for _, e := range intake.GetEvents() {
 		if err := p.admit(e); err != nil {
-			// The tenant was deleted a moment ago. The dead letter can be replayed like any other.
+			// The tenant was deleted, or the schema changed, a moment ago. The dead letter can be replayed like any other.
 			msg.Data = event.NATSBody(e)
 			p.reject(ctx, bus.EventsPrefix+e.GetTenant()+"."+event.Mode(e.GetTestMode())+"."+e.GetType(), msg, err)
 			continue
@@ -99,6 +100,9 @@ func (p *partition) handleIntake(ctx context.Context, intake *wire.Intake, msg b
 }
 
 func (p *partition) admit(e *wire.Event) error {
+	if err := p.rules.CheckSchema(e); err != nil {
+		return err
+	}
 	if p.rules.HasTenant(e.GetTenant()) {
 		return nil
 	}

@@ -1,15 +1,17 @@
-// Package rules holds one partition's tenants and matching rules, as of one place in the events stream.
+// Package rules holds one partition's tenants, matching rules and enforced schemas, as of one place in the events stream.
 package rules
 
 import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/rule"
+	"github.com/hookline-dev/hookline/pkg/schema"
 	"github.com/hookline-dev/hookline/pkg/wire"
 )
 
@@ -21,7 +23,9 @@ type Table struct {
 	partition int
 
 	tenants  map[string]bool
+	// webhooks are in the order of their ids, as a [rule.Trial] needs them.
 	webhooks map[audience][]webhook
+	schemas  map[string]*schema.Enforcer
 	// entries and unsaved are by subject in the rules stream.
 	entries map[string]*entry
 	unsaved map[string]*wire.Change
@@ -33,7 +37,7 @@ type audience struct {
 }
 
 type webhook struct {
-	rule *wire.Rule
+	rule *rule.Rule
 	// delivery is the same for every event, and is never changed.
 	delivery *wire.Delivery
 }
@@ -48,7 +52,7 @@ type entry struct {
 func Load(ctx context.Context, b *bus.Bus, partition int) (*Table, *wire.Position, error) {
 	t := &Table{
 		bus: b, partition: partition,
-		tenants: map[string]bool{}, webhooks: map[audience][]webhook{},
+		tenants: map[string]bool{}, webhooks: map[audience][]webhook{}, schemas: map[string]*schema.Enforcer{},
 		entries: map[string]*entry{}, unsaved: map[string]*wire.Change{},
 	}
 	position := &wire.Position{}
@@ -93,6 +97,9 @@ func (t *Table) Apply(change *wire.Change) (applied bool) {
 	if r := change.GetRule(); r != nil {
 		subject = bus.WebhookRuleSubject(t.partition, change.GetTenant(), r.GetWebhookId())
 	}
+	if eventType := change.GetEventType(); eventType != nil {
+		subject = bus.TypeRuleSubject(t.partition, eventType.GetName())
+	}
 	if applied = t.apply(subject, change); applied {
 		t.unsaved[subject] = change
 	}
@@ -109,11 +116,19 @@ func (t *Table) apply(subject string, change *wire.Change) (applied bool) {
 	}
 	known.version = change.GetVersion()
 
-	r := change.GetRule()
-	if r == nil {
+	switch eventType := change.GetEventType(); {
+	case eventType != nil:
+		t.schemas[eventType.GetName()] = schema.Enforce(eventType.GetName(), eventType.GetEnforcedSchema())
+	case change.GetRule() != nil:
+		t.applyWebhook(change, replaces)
+	default:
 		t.tenants[change.GetTenant()] = !change.GetDeleted()
-		return true
 	}
+	return true
+}
+
+func (t *Table) applyWebhook(change *wire.Change, replaces bool) {
+	r := change.GetRule()
 	if replaces {
 		// The id may have been in the other mode, before an erasure.
 		t.remove(audience{change.GetTenant(), false}, r.GetWebhookId())
@@ -121,11 +136,13 @@ func (t *Table) apply(subject string, change *wire.Change) (applied bool) {
 	}
 	if !change.GetDeleted() {
 		to := audience{change.GetTenant(), r.GetTestMode()}
-		t.webhooks[to] = append(t.webhooks[to], webhook{rule: r, delivery: &wire.Delivery{
+		at, _ := slices.BinarySearchFunc(t.webhooks[to], r.GetWebhookId(), func(w webhook, id string) int {
+			return strings.Compare(w.rule.GetWebhookId(), id)
+		})
+		t.webhooks[to] = slices.Insert(t.webhooks[to], at, webhook{rule: &rule.Rule{Rule: r}, delivery: &wire.Delivery{
 			WebhookId: r.GetWebhookId(), WebhookVersion: change.GetVersion(), WebhookName: r.GetWebhookName(),
 		}})
 	}
-	return true
 }
 
 func (t *Table) remove(from audience, id string) {
@@ -162,11 +179,16 @@ func (t *Table) HasTenant(id string) bool { return t.tenants[id] }
 // AssumeTenant makes a tenant exist, until the registry's own change arrives.
 func (t *Table) AssumeTenant(id string) { t.tenants[id] = true }
 
+// CheckSchema refuses an event that breaks the schema of an enforced type.
+func (t *Table) CheckSchema(e *wire.Event) error { return t.schemas[e.GetType()].Check(e.GetData()) }
+
 // Match returns a delivery for each webhook that wants an event. They are shared, and must not be changed.
 func (t *Table) Match(e *wire.Event) []*wire.Delivery {
 	var deliveries []*wire.Delivery
+	trial := rule.Trial{Event: e}
 	for _, w := range t.webhooks[audience{e.GetTenant(), e.GetTestMode()}] {
-		if rule.Judge(w.rule, e) == rule.Match {
+		// Why a filter failed is worked out again by history, for whoever asks.
+		if verdict, _ := trial.Judge(w.rule); verdict == rule.Match {
 			deliveries = append(deliveries, w.delivery)
 		}
 	}

@@ -74,7 +74,7 @@ func (c client) get(path string) response        { return c.do("GET", path, "") 
 func (c client) post(path, body string) response { return c.do("POST", path, body) }
 func (c client) delete(path string) response     { return c.do("DELETE", path, "") }
 
-// do may be called from any goroutine.
+//nolint:testifylint // It is called from many goroutines, in which require must not be used.
 func (c client) do(method, path, body string) response {
 	r := response{t: c.t, request: method + " " + path + " " + body[:min(len(body), 200)]}
 	request, err := http.NewRequestWithContext(c.t.Context(), method, "http://"+c.address+path, strings.NewReader(body))
@@ -120,7 +120,7 @@ func (r response) refuses(status int, code, field string) string {
 	r.t.Helper()
 	assert.Equal(r.t, "application/problem+json", r.header.Get("Content-Type"), "%s: %s", r.request, r.body)
 	var p api.Problem
-	assert.NoError(r.t, json.Unmarshal(r.body, &p), r.request)
+	require.NoError(r.t, json.Unmarshal(r.body, &p), r.request)
 	assert.Equal(r.t, []any{status, status, code, field}, []any{r.status, p.Status, p.Code, api.Value(p.Field, "")}, "%s: %s", r.request, r.body)
 	return p.Detail
 }

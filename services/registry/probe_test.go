@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/pkg/wire"
@@ -42,7 +43,7 @@ func TestTheURLIsCheckedBeforeAnythingIsStored(t *testing.T) {
 	<-probes
 	acme.update(w.ID, "{"+oauth("https://tokens.test", `,"clientSecret":"s"`)+"}")
 	presented, err := s.cfg.Keyring.OpenCredentials(w.ID, (<-probes).GetWebhook().GetSealedCredentials())
-	assert.NoError(t, err)
+	require.NoError(t, err)
 	assert.Equal(t, "s", presented.GetOauth2().GetClientSecret())
 	assert.Empty(t, probes)
 }

@@ -46,8 +46,8 @@ func TestCallersShareOneLoadForEachLifetime(t *testing.T) {
 				calls.Go(func() {
 					time.Sleep(time.Duration(i/5) * time.Second / 2)
 					got, err := c.Get(gone, "k")
-					assert.NoError(t, err)
 					assert.Equal(t, round, got)
+					assert.NoError(t, err)
 				})
 			}
 			time.Sleep(time.Second)

@@ -73,7 +73,9 @@ type claimKey struct{}
 
 // Do calls serve and returns nil, unless the caller has used the key before: then it returns the first answer.
 // An answer that tells the caller to try again is not kept.
-func (s *Store) Do(ctx context.Context, caller access.Caller, key string, request []byte, serve func(context.Context) Answer) (*Answer, error) {
+func (s *Store) Do(ctx context.Context, caller access.Caller, key string, request []byte,
+	serve func(context.Context) Answer,
+) (*Answer, error) {
 	if err := database.CheckText(Header, key, maxKeyBytes); err != nil {
 		return nil, err
 	}

@@ -58,16 +58,19 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, t api.NewTen
 }
 
 // Put creates a tenant or replaces its name.
-func (s *Service) Put(ctx context.Context, caller access.Caller, id string, t api.TenantUpsert) (tenant api.Tenant, created bool, err error) {
+func (s *Service) Put(ctx context.Context, caller access.Caller, id string, t api.TenantUpsert) (api.Tenant, bool, error) {
 	name := api.Value(t.Name, "")
 	if err := check(caller, id, name); err != nil {
-		return tenant, false, err
+		return api.Tenant{}, false, err
 	}
 	if api.Value(t.ID, id) != id {
-		return tenant, false, problem.Invalid("id", "must be the same as in the path")
+		return api.Tenant{}, false, problem.Invalid("id", "must be the same as in the path")
 	}
-	var row query.Tenant
-	err = s.feed.Commit(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
+	var (
+		row     query.Tenant
+		created bool
+	)
+	err := s.feed.Commit(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
 		for {
 			if row, created, err = insert(ctx, tx, caller, id, name); err != nil || created {
 				return err

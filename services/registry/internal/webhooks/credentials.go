@@ -202,7 +202,9 @@ func describe(c *wire.Credentials) (info api.AuthInfo, err error) {
 		info.Type = api.AuthTypeHmac
 	case *wire.Credentials_Oauth2:
 		o := method.Oauth2
-		info = api.AuthInfo{Type: api.AuthTypeOauth2, TokenURL: &o.TokenUrl, ClientID: &o.ClientId, Scope: api.Optional(o.GetScope()), ReuseToken: &o.ReuseToken}
+		info = api.AuthInfo{
+			Type: api.AuthTypeOauth2, TokenURL: &o.TokenUrl, ClientID: &o.ClientId, Scope: api.Optional(o.GetScope()), ReuseToken: &o.ReuseToken,
+		}
 	case *wire.Credentials_Mtls:
 		info = api.AuthInfo{Type: api.AuthTypeMtls, PlatformCertificate: new(method.Mtls.GetCurrent() == nil)}
 		if info.Certificate, err = describePair(method.Mtls.GetCurrent()); err == nil {

@@ -68,7 +68,8 @@ func (s *Service) probe(ctx context.Context, w query.Webhook, e *wire.Event) (*w
 	// An attempt can be two requests: with a new token, or with the previous certificate.
 	ctx, cancel := context.WithTimeout(ctx, 2*w.Timeout+probeSlack)
 	defer cancel()
-	reply, err := s.Conn.RequestMsgWithContext(ctx, bus.NewMessage(bus.ProbeSubject, &wire.Probe{Webhook: webhook, Event: e, WebhookName: w.Name}))
+	request := bus.NewMessage(bus.ProbeSubject, &wire.Probe{Webhook: webhook, Event: e, WebhookName: w.Name})
+	reply, err := s.Conn.RequestMsgWithContext(ctx, request)
 	if err != nil {
 		return nil, problem.Unavailable("no dispatcher answered, and only a dispatcher can reach the URL")
 	}

@@ -68,8 +68,8 @@ func (s *Service) addHealth(ctx context.Context, webhooks []api.Webhook) error {
 		ids[i] = database.ID(w.ID)
 	}
 	found, err := s.Health.Health(ctx, ids)
-	for i, id := range ids {
-		if health, ok := found[id]; ok {
+	for i := range webhooks {
+		if health, ok := found[ids[i]]; ok {
 			webhooks[i].Health = &health
 		}
 	}

@@ -40,7 +40,9 @@ func (s *Service) Reseal(ctx context.Context, progress func(done, total int)) er
 	}
 	// A run that was cut short may have left rows in the outbox, and this one nothing to seal.
 	return s.Feed.Commit(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		return audit.Record(ctx, tx, access.System(), audit.Entry{Action: "credentials.resealed", Target: "*", Detail: fmt.Sprintf("%d webhooks", done)})
+		return audit.Record(ctx, tx, access.System(), audit.Entry{
+			Action: "credentials.resealed", Target: "*", Detail: fmt.Sprintf("%d webhooks", done),
+		})
 	})
 }
 

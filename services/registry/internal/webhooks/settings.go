@@ -134,7 +134,7 @@ func (s *Service) checkSettings(w api.WebhookSettings) error {
 }
 
 func checkRange[T cmp.Ordered](field string, value *T, least, most T) error {
-	if value != nil && !(least <= *value && *value <= most) {
+	if value != nil && (cmp.Less(*value, least) || *value > most) {
 		return problem.Invalid(field, "must be from %v to %v", least, most)
 	}
 	return nil

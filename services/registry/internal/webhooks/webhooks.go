@@ -86,7 +86,9 @@ func changeIn(ctx context.Context, tx pgx.Tx, caller access.Caller, id string, d
 }
 
 // find returns a webhook that exists for the caller.
-func find(ctx context.Context, caller access.Caller, id string, get func(context.Context, uuid.UUID) (query.Webhook, error)) (query.Webhook, error) {
+func find(ctx context.Context, caller access.Caller, id string,
+	get func(context.Context, uuid.UUID) (query.Webhook, error),
+) (query.Webhook, error) {
 	w, err := get(ctx, database.ID(id))
 	if err == nil && (w.Deleted || !caller.Sees(w.Tenant, w.TestMode)) {
 		return query.Webhook{}, problem.NotFound("webhook", id)

@@ -1,0 +1,167 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/hookline-dev/hookline/pkg/api"
+)
+
+// mergedWebhooks is how many webhooks a tenant may have for their successes to be merged from the index.
+// With more, it is cheaper to walk the tenant's events.
+const mergedWebhooks = 100
+
+// Selection is a query for keys.
+type Selection struct {
+	scan
+	selects []string
+}
+
+// Events selects events. Their keys have no webhook.
+func Events(f Filter, w Window) Selection { return whole("events", f, w) }
+
+// Unreadable selects unreadable messages. Their keys have no webhook.
+func Unreadable(f Filter, w Window) Selection { return whole("unreadable_messages", f, w) }
+
+func whole(table string, f Filter, w Window) Selection {
+	s := scan{f, w}
+	return Selection{s, s.selects(source{from: table + " t", index: s.bestIndex()})}
+}
+
+// Deliveries selects deliveries, from the tables in which the fewest rows need reading.
+func Deliveries(ctx context.Context, tx pgx.Tx, f Filter, w Window) (Selection, error) {
+	s := scan{f, w}
+	if f.Webhook.Valid {
+		// A webhook implies its tenant and mode, whose indexes the other conditions can then use.
+		owners, err := Collect[struct {
+			Tenant   string
+			TestMode bool
+		}](ctx, tx, `SELECT tenant, test_mode FROM webhooks WHERE id = $1 AND $2 IN ('', tenant) AND test_mode = coalesce($3, test_mode)`,
+			f.Webhook.UUID, f.Tenant, f.TestMode)
+		if err != nil || len(owners) == 0 {
+			return Selection{scan: s}, err
+		}
+		s.Tenant, s.TestMode = owners[0].Tenant, &owners[0].TestMode
+	}
+	switch {
+	case f.EventID.Valid:
+		return Selection{s, s.fromEvents(`(SELECT stamp, tenant, test_mode, type, webhooks FROM events WHERE id = @event OFFSET 0)`)}, nil
+	case f.Status != "" && f.Status != api.DeliveryStatusSucceeded:
+		return Selection{s, s.fromUndelivered(f.Status)}, nil
+	}
+	merge := s.Type == "" && s.TestMode != nil
+	if merge && !s.Webhook.Valid {
+		err := tx.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM webhooks WHERE tenant = $1 AND test_mode = $2 OFFSET $3)`,
+			s.Tenant, s.TestMode, mergedWebhooks).Scan(&merge)
+		if err != nil {
+			return Selection{}, err
+		}
+	}
+	if !merge {
+		return Selection{s, s.fromEvents("events")}, nil
+	}
+	selects := []string{s.fromSuccesses()}
+	if f.Status == "" {
+		selects = append(selects, s.fromUndelivered(api.DeliveryStatusPending, api.DeliveryStatusDead, api.DeliveryStatusCancelled)...)
+	}
+	return Selection{s, selects}, nil
+}
+
+// spread is the source of the deliveries in a table with an array of webhooks.
+func (s scan) spread(table, index string) source {
+	if s.Webhook.Valid {
+		return source{from: table + " t", webhook: "(@webhook::uuid)", index: index, where: []string{"@webhook::uuid = ANY(t.webhooks)"}}
+	}
+	return source{from: table + " t, unnest(t.webhooks) w", webhook: "w", index: index}
+}
+
+func (s scan) fromEvents(table string) []string {
+	src := s.spread(table, s.bestIndex())
+	if s.Status != "" {
+		src.where = append(src.where,
+			`coalesce((SELECT state FROM deciding_outcome(t.stamp, `+src.webhook+`)), 'pending') = @status::delivery_state`)
+	}
+	return s.selects(src)
+}
+
+func (s scan) fromUndelivered(states ...api.DeliveryStatus) (selects []string) {
+	for _, state := range states {
+		src := source{from: string(state) + "_deliveries t", webhook: "t.webhook_id", index: s.bestIndex()}
+		if s.Webhook.Valid && s.Type == "" {
+			src.index = "webhook_id"
+		}
+		if s.DeadLetters {
+			src.where = []string{"NOT t.discarded"}
+		}
+		selects = append(selects, s.selects(src)...)
+		if state == api.DeliveryStatusPending {
+			selects = append(selects, s.selects(s.spread("unattempted", ""))...)
+		}
+	}
+	return selects
+}
+
+// fromSuccesses takes the first successes of each webhook of one tenant and mode.
+func (s scan) fromSuccesses() string {
+	src := source{
+		// The attempt may have been recorded twice.
+		from: `(SELECT DISTINCT ON (stamp) stamp, tenant, test_mode FROM outcomes
+			WHERE webhook_id = h.id AND succeeded AND stamp BETWEEN @first AND @last ORDER BY stamp` + s.pick("", " DESC") + `) t`,
+		webhook: "h.id",
+	}
+	if s.Status != "" {
+		// It may have been replayed since.
+		src.where = []string{`(SELECT true FROM undelivered u WHERE u.webhook_id = h.id AND u.stamp = t.stamp LIMIT 1) IS NULL`}
+	}
+	webhooks := fmt.Sprint("h.tenant = @tenant AND h.test_mode = ", *s.TestMode)
+	if s.Webhook.Valid {
+		webhooks = "h.id = @webhook::uuid"
+	}
+	return "(SELECT k.* FROM webhooks h, LATERAL " + s.selects(src)[0] + " k WHERE " + webhooks + ")"
+}
+
+// Keys returns the keys in the window, in its order.
+func (s Selection) Keys(ctx context.Context, tx pgx.Tx) ([]Key, error) {
+	return run[Key](ctx, tx, s, "SELECT stamp, webhook_id FROM (%s) k "+s.orderAndLimit("stamp", "webhook_id"))
+}
+
+// Span is what a selection has for one webhook.
+type Span struct {
+	Webhook            uuid.UUID
+	Count, First, Last int64
+}
+
+// Spans sums the selection up by webhook.
+func (s Selection) Spans(ctx context.Context, tx pgx.Tx) ([]Span, error) {
+	return run[Span](ctx, tx, s, "SELECT webhook_id, count(*), min(stamp), max(stamp) FROM (%s) k GROUP BY webhook_id")
+}
+
+func run[Row any](ctx context.Context, tx pgx.Tx, s Selection, outer string) ([]Row, error) {
+	if len(s.selects) == 0 {
+		return nil, nil
+	}
+	rows, err := Collect[Row](ctx, tx, fmt.Sprintf(outer, strings.Join(s.selects, " UNION ")), s.args())
+	if err != nil {
+		return nil, fmt.Errorf("search history: %w", err)
+	}
+	return rows, nil
+}
+
+// Find returns the keys of the deliveries that a filter selects in a window.
+func Find(ctx context.Context, tx pgx.Tx, f Filter, w Window) ([]Key, error) {
+	selection, err := Deliveries(ctx, tx, f, w)
+	if err != nil {
+		return nil, err
+	}
+	return selection.Keys(ctx, tx)
+}
+
+// FindPending returns up to limit of the oldest pending deliveries that a filter selects.
+func FindPending(ctx context.Context, tx pgx.Tx, f Filter, limit int) ([]Key, error) {
+	f.Status = api.DeliveryStatusPending
+	return Find(ctx, tx, f, Window{Ascending: true, Limit: limit})
+}

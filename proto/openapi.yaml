@@ -477,6 +477,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/WebhookID"
         - $ref: "#/components/parameters/EventID"
+        - $ref: "#/components/parameters/Status"
         - $ref: "#/components/parameters/Type"
         - $ref: "#/components/parameters/Since"
         - $ref: "#/components/parameters/Until"

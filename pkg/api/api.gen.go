@@ -1016,6 +1016,7 @@ type ListDeliveriesParams struct {
 type CancelDeliveriesParams struct {
 	WebhookID *WebhookID `form:"webhookId,omitempty" json:"webhookId,omitempty"`
 	EventID   *EventID   `form:"eventId,omitempty" json:"eventId,omitempty"`
+	Status    *Status    `form:"status,omitempty" json:"status,omitempty"`
 
 	// Type An exact event type.
 	Type *Type `form:"type,omitempty" json:"type,omitempty"`
@@ -2970,6 +2971,18 @@ func NewCancelDeliveriesRequestWithBody(server string, params *CancelDeliveriesP
 		if params.EventID != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "eventId", *params.EventID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Status != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "status", *params.Status, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {

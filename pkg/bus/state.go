@@ -37,9 +37,14 @@ func (k Key) Message(value proto.Message, revision uint64) *nats.Msg {
 	return IfLast(NewMessage(k.subject(), value), revision)
 }
 
+// Read returns a key's message, which also tells when it was set.
+func (b *Bus) Read(ctx context.Context, key Key) (Message, error) {
+	return b.Last(ctx, State, key.subject())
+}
+
 // Load reads a key into value and returns its revision, which is 0 if the key was never set.
 func (b *Bus) Load(ctx context.Context, key Key, value proto.Message) (revision uint64, err error) {
-	msg, err := b.Last(ctx, State, key.subject())
+	msg, err := b.Read(ctx, key)
 	if errors.Is(err, ErrNotFound) {
 		return 0, nil
 	}

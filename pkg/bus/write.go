@@ -177,6 +177,14 @@ func (b *Bus) Delete(ctx context.Context, s Stream, sequence uint64) error {
 	return err
 }
 
+// Purge removes all messages of a subject.
+func (b *Bus) Purge(ctx context.Context, s Stream, subject string) error {
+	_, err := request(ctx, b, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, b.streams[s].Purge(ctx, jetstream.WithPurgeSubject(subject))
+	})
+	return err
+}
+
 func classify(err error) error {
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	if !ok {

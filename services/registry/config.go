@@ -8,10 +8,12 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/egress"
+	"github.com/hookline-dev/hookline/pkg/event"
 	"github.com/hookline-dev/hookline/pkg/health"
 	"github.com/hookline-dev/hookline/pkg/profile"
 	"github.com/hookline-dev/hookline/pkg/seal"
@@ -27,6 +29,7 @@ const (
 const (
 	DefaultMaxWebhooks = 1000
 	DefaultTenantRate  = 100
+	DefaultRetention   = 30 * 24 * time.Hour
 )
 
 // Config is the registry's settings. The first group is required.
@@ -55,6 +58,10 @@ type Config struct {
 	MaxWebhooks int
 	// TenantRate is how many requests a second one replica takes from one tenant key.
 	TenantRate float64
+	// Retention is how long history is kept.
+	Retention time.Duration
+	// NoticeTenant, if set, gets each notice as a live event.
+	NoticeTenant string
 }
 
 // AuthTypes lists all values of [Config.AuthTypes].
@@ -72,6 +79,7 @@ func (c *Config) setDefaults() {
 	c.TenantAccess = cmp.Or(c.TenantAccess, ReadWrite)
 	c.MaxWebhooks = cmp.Or(c.MaxWebhooks, DefaultMaxWebhooks)
 	c.TenantRate = cmp.Or(c.TenantRate, DefaultTenantRate)
+	c.Retention = cmp.Or(c.Retention, DefaultRetention)
 }
 
 func (c *Config) validate() error {
@@ -82,6 +90,13 @@ func (c *Config) validate() error {
 		return errors.New("the limit on webhooks must be positive")
 	case !(c.TenantRate > 0 && c.TenantRate <= 1e9):
 		return errors.New("the rate of a tenant key must be positive, and at most a billion")
+	case c.Retention < time.Second:
+		return errors.New("the retention must be at least a second")
+	}
+	if c.NoticeTenant != "" {
+		if err := event.CheckTenant("the notice tenant", c.NoticeTenant); err != nil {
+			return err
+		}
 	}
 	return cmp.Or(
 		c.validateStorage(),

@@ -7,15 +7,21 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"go.opentelemetry.io/otel"
 
 	"github.com/hookline-dev/hookline/pkg/bus"
+	"github.com/hookline-dev/hookline/services/registry/internal/cancel"
 	"github.com/hookline-dev/hookline/services/registry/internal/database"
 	"github.com/hookline-dev/hookline/services/registry/internal/feed"
+	"github.com/hookline-dev/hookline/services/registry/internal/history"
 	"github.com/hookline-dev/hookline/services/registry/internal/httpapi"
 	"github.com/hookline-dev/hookline/services/registry/internal/idempotency"
 	"github.com/hookline-dev/hookline/services/registry/internal/ingest"
 	"github.com/hookline-dev/hookline/services/registry/internal/keys"
+	"github.com/hookline-dev/hookline/services/registry/internal/replay"
+	"github.com/hookline-dev/hookline/services/registry/internal/status"
 	"github.com/hookline-dev/hookline/services/registry/internal/tenants"
+	"github.com/hookline-dev/hookline/services/registry/internal/vitals"
 	"github.com/hookline-dev/hookline/services/registry/internal/webhooks"
 )
 
@@ -46,6 +52,12 @@ func Run(ctx context.Context, cfg Config) error {
 		if err != nil {
 			return err
 		}
+		gauges, err := services.Status.Observe(otel.GetMeterProvider())
+		if err != nil {
+			return err
+		}
+		defer gauges.Unregister() //nolint:errcheck // There is nothing left to do about it.
+		background.Go(func() { lead(session, cfg, b, services) })
 		background.Go(func() { cfg.Monitor.Every(session, databaseTask, time.Second, ping(pool)) })
 		background.Go(func() {
 			cfg.Monitor.Every(session, "expire idempotency keys", 10*time.Second, services.Idempotency.Expire)
@@ -90,10 +102,12 @@ func assemble(cfg Config, b *bus.Bus, pool *pgxpool.Pool, f *feed.Feed) httpapi.
 		AdminKey: cfg.AdminKey, TenantRate: cfg.TenantRate, TenantsReadOnly: cfg.TenantAccess == ReadOnly,
 	})
 	s.Webhooks = &webhooks.Service{
-		Pool: pool, Feed: f, Keyring: cfg.Keyring, Conn: b.Conn(), Tenants: s.Tenants,
+		Pool: pool, Feed: f, Keyring: cfg.Keyring, Conn: b.Conn(), Tenants: s.Tenants, Health: vitals.NewReader(pool),
 		Policy: webhooks.Policy{Profiles: cfg.Profiles, AuthTypes: cfg.AuthTypes, Egress: cfg.Egress, MaxWebhooks: cfg.MaxWebhooks},
 	}
 	s.Ingest = ingest.New(b, s.Tenants)
+	s.History, s.Replays, s.Status = history.New(pool), replay.New(pool), status.New(pool, b)
+	s.Cancel = &cancel.Service{Pool: pool, Webhooks: s.Webhooks}
 	return s
 }
 

@@ -97,6 +97,9 @@ func (s *settings) registryFlags(flags *pflag.FlagSet, address string) {
 	setting.Choice(flags, &c.TenantAccess, "tenant-access", "what tenants' own keys may do", registry.ReadWrite, registry.ReadOnly)
 	flags.IntVar(&c.MaxWebhooks, "max-webhooks", registry.DefaultMaxWebhooks, "most webhooks of one tenant and mode")
 	flags.Float64Var(&c.TenantRate, "tenant-rate", registry.DefaultTenantRate, "most requests a second of one tenant key, at each registry")
+	c.Retention = registry.DefaultRetention
+	setting.Duration(flags, &c.Retention, "retention", "how long history is kept; what a pending delivery needs stays longer")
+	flags.StringVar(&c.NoticeTenant, "notice-tenant", "", "tenant that gets notices of failing webhooks and dead deliveries as live events")
 }
 
 func (s *settings) fanoutFlags(flags *pflag.FlagSet) {

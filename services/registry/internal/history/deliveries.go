@@ -120,7 +120,8 @@ type deliveryRow struct {
 func loadDeliveries(ctx context.Context, tx pgx.Tx, caller access.Caller, keys ...ledger.Key) ([]deliveryRow, error) {
 	rows, err := ledger.Collect[deliveryRow](ctx, tx, `
 		SELECT k.stamp, k.webhook_id, e.id::text, e.tenant, e.test_mode, e.type, coalesce(o.state, 'pending')::text,
-			o.next_attempt_micros, coalesce(nullif(o.attempt, 0), before.attempt, 0), coalesce(o.details, before.details)
+			o.next_attempt_micros, coalesce(nullif(o.attempt, 0), before.attempt, 0), 
+			CASE WHEN o.attempt > 0 OR o.state = 'dead' THEN o.details ELSE before.details END
 		FROM `+ledger.Keyed+` CROSS JOIN event_at(k.stamp) e
 		LEFT JOIN deciding_outcome(k.stamp, k.webhook_id) o ON true
 		LEFT JOIN LATERAL (

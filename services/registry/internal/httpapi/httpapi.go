@@ -16,10 +16,14 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hookline-dev/hookline/proto"
+	"github.com/hookline-dev/hookline/services/registry/internal/cancel"
 	"github.com/hookline-dev/hookline/services/registry/internal/feed"
+	"github.com/hookline-dev/hookline/services/registry/internal/history"
 	"github.com/hookline-dev/hookline/services/registry/internal/idempotency"
 	"github.com/hookline-dev/hookline/services/registry/internal/ingest"
 	"github.com/hookline-dev/hookline/services/registry/internal/keys"
+	"github.com/hookline-dev/hookline/services/registry/internal/replay"
+	"github.com/hookline-dev/hookline/services/registry/internal/status"
 	"github.com/hookline-dev/hookline/services/registry/internal/tenants"
 	"github.com/hookline-dev/hookline/services/registry/internal/webhooks"
 )
@@ -34,6 +38,10 @@ type Services struct {
 	Tenants     *tenants.Service
 	Webhooks    *webhooks.Service
 	Ingest      *ingest.Service
+	History     *history.Service
+	Cancel      *cancel.Service
+	Replays     *replay.Service
+	Status      *status.Service
 }
 
 type server struct {

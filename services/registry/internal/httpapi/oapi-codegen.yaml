@@ -6,5 +6,3 @@ additional-imports:
   - {package: github.com/hookline-dev/hookline/pkg/api, alias: .}
 output-options:
   name-normalizer: ToCamelCaseWithInitialisms
-  include-tags: [tenants, keys, publishing, webhooks, audit]
-  exclude-operation-ids: [testWebhook]

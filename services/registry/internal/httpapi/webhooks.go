@@ -6,6 +6,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/hookline-dev/hookline/pkg/api"
+	"github.com/hookline-dev/hookline/services/registry/internal/history"
 	"github.com/hookline-dev/hookline/services/registry/internal/webhooks"
 )
 
@@ -47,4 +48,12 @@ func (s *server) RotateWebhook(c echo.Context, id string) error {
 		return err
 	}
 	return answer(c, http.StatusOK)(s.Webhooks.Rotate(c.Request().Context(), callerOf(c), id, body))
+}
+
+func (s *server) TestWebhook(c echo.Context, id string) error {
+	if err := decodeOptional(c, &struct{}{}); err != nil {
+		return err
+	}
+	attempt, e, err := s.Webhooks.Test(c.Request().Context(), callerOf(c), id)
+	return answer(c, http.StatusOK)(history.ShowAttempt(attempt, e.GetId()), err)
 }

@@ -17,6 +17,9 @@ const Unplaced int64 = math.MaxInt64
 // Erase hides all of a tenant's history, in the transaction that deletes the tenant with this version.
 // Retention removes the rows.
 func Erase(ctx context.Context, tx pgx.Tx, tenant string, version int64) error {
+	if _, err := tx.Exec(ctx, `DELETE FROM replays WHERE tenant = $1`, tenant); err != nil {
+		return fmt.Errorf("erase the replays of tenant %s: %w", tenant, err)
+	}
 	return erase(ctx, tx, tenant, version, Unplaced)
 }
 

@@ -13,7 +13,8 @@ import (
 )
 
 // Reconcile makes undelivered agree with the outcomes of distinct deliveries that are not in unattempted.
-// Those that have just died are queued for a notice, unless they are notices themselves.
+// Those that have just died are queued for a notice, unless they are notices themselves, and those
+// that were replayed make room for the next.
 func Reconcile(ctx context.Context, tx pgx.Tx, keys []Key) error {
 	if len(keys) == 0 {
 		return nil
@@ -31,6 +32,9 @@ func Reconcile(ctx context.Context, tx pgx.Tx, keys []Key) error {
 		), removed AS (
 			DELETE FROM undelivered u USING changed c
 			WHERE c.former <> c.state AND (u.webhook_id, u.stamp, u.state) = (c.webhook_id, c.stamp, c.former)
+		), settled AS (
+			UPDATE replayed_deliveries r SET settled_at = now() FROM changed c
+			WHERE c.former = 'pending' AND (r.webhook_id, r.stamp) = (c.webhook_id, c.stamp) AND r.settled_at IS NULL
 		), added AS (
 			INSERT INTO undelivered (stamp, webhook_id, state, retrying, tenant, test_mode, type)
 			SELECT c.stamp, c.webhook_id, c.state, c.retrying, e.tenant, e.test_mode, e.type
@@ -49,34 +53,34 @@ func Reconcile(ctx context.Context, tx pgx.Tx, keys []Key) error {
 
 // Cancel ends pending deliveries as cancelled.
 func Cancel(ctx context.Context, tx pgx.Tx, keys []Key) error {
-	return mark(ctx, tx, keys, api.DeliveryStatusCancelled, nil)
+	return mark(ctx, tx, keys, api.DeliveryStatusCancelled, &wire.Attempt{})
 }
 
 // Lose ends pending deliveries as dead, for a cause that is no attempt.
 func Lose(ctx context.Context, tx pgx.Tx, keys []Key, cause string) error {
-	return mark(ctx, tx, keys, api.DeliveryStatusDead,
-		Encode(&wire.Attempt{StartedMicros: time.Now().UnixMicro(), ErrorKind: "lost", Error: cause}))
+	return mark(ctx, tx, keys, api.DeliveryStatusDead, &wire.Attempt{ErrorKind: "lost", Error: cause})
 }
 
 // Restart makes deliveries that have ended pending again, in a new run.
 func Restart(ctx context.Context, tx pgx.Tx, keys []Key) error {
-	return mark(ctx, tx, keys, api.DeliveryStatusPending, nil)
+	return mark(ctx, tx, keys, api.DeliveryStatusPending, &wire.Attempt{})
 }
 
 // mark appends an outcome that has no attempt to each delivery.
-func mark(ctx context.Context, tx pgx.Tx, keys []Key, state api.DeliveryStatus, details []byte) error {
+func mark(ctx context.Context, tx pgx.Tx, keys []Key, state api.DeliveryStatus, details *wire.Attempt) error {
 	if len(keys) == 0 {
 		return nil
 	}
 	if _, err := promote(ctx, tx, `SELECT k.stamp FROM `+Keyed, Args(keys)...); err != nil {
 		return err
 	}
+	details.StartedMicros = time.Now().UnixMicro()
 	_, err := tx.Exec(ctx, `
 		INSERT INTO outcomes (stamp, webhook_id, run, attempt, state, succeeded, tenant, test_mode, details)
 		SELECT k.stamp, k.webhook_id, coalesce(o.run, 0) + ($3::delivery_state = 'pending')::integer, 0, $3, false,
 			e.tenant, e.test_mode, $4
 		FROM `+Keyed+` CROSS JOIN event_at(k.stamp) e LEFT JOIN deciding_outcome(k.stamp, k.webhook_id) o ON true`,
-		Args(keys, string(state), details)...)
+		Args(keys, string(state), Encode(details))...)
 	if err != nil {
 		return fmt.Errorf("mark deliveries as %s: %w", state, err)
 	}

@@ -113,7 +113,9 @@ func unerased[T interface {
 	return without(records, func(record T) bool { return record.GetStamp() <= erased[record.GetTenant()] })
 }
 
-func without[T any](items []T, drop func(T) bool) []T { return slices.DeleteFunc(slices.Clone(items), drop) }
+func without[T any](items []T, drop func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), drop)
+}
 
 func (b *batch) stamps() []int64 {
 	stamps := make([]int64, 0, len(b.events)+len(b.outcomes))

@@ -113,10 +113,13 @@ func (r *recorder) startOver(ctx context.Context, tx pgx.Tx) error {
 		r.Log.Warn("the broker lost pending deliveries, which become dead letters", "count", len(lost))
 		return ledger.Lose(ctx, tx, lost, lossCause)
 	}
+	// Neither the deletion of a tenant nor the end of a cancelled delivery is going to be reported now.
 	_, err = tx.Exec(ctx, `
 		WITH placed AS (
 			UPDATE erasures SET stamp = greatest(0, (SELECT max(stamp) FROM events), (SELECT max(stamp) FROM unreadable_messages))
 			WHERE stamp = $2
+		), met AS (
+			UPDATE cancellations SET first_stamp = $2
 		) UPDATE history_position SET installation = $1, sequence = 0`, r.Bus.Installation(), ledger.Unplaced)
 	return err
 }

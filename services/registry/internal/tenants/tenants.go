@@ -19,6 +19,7 @@ import (
 	"github.com/hookline-dev/hookline/services/registry/internal/database/query"
 	"github.com/hookline-dev/hookline/services/registry/internal/feed"
 	"github.com/hookline-dev/hookline/services/registry/internal/idempotency"
+	"github.com/hookline-dev/hookline/services/registry/internal/ledger"
 	"github.com/hookline-dev/hookline/services/registry/internal/paging"
 )
 
@@ -107,7 +108,7 @@ func (s *Service) List(ctx context.Context, caller access.Caller, params api.Lis
 	return api.TenantList{Data: data, NextCursor: next}, err
 }
 
-// Delete erases a tenant with its webhooks and keys. History follows when the change has passed fan-out.
+// Delete erases a tenant with its webhooks, keys and history.
 func (s *Service) Delete(ctx context.Context, caller access.Caller, id string) error {
 	if err := caller.MayAdminister(); err != nil {
 		return err
@@ -126,6 +127,9 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, id string) e
 		}
 		version, err := q.EraseTenant(ctx, id)
 		if err != nil {
+			return err
+		}
+		if err := ledger.Erase(ctx, tx, id, version); err != nil {
 			return err
 		}
 		return announce(ctx, tx, caller, deleted, id, version)

@@ -44,7 +44,7 @@ func (s *Service) Cancel(ctx context.Context, caller access.Caller, id uuid.UUID
 
 // ForgetCancellations drops a webhook's cancellations up to a version, once no delivery that they match is left.
 func (s *Service) ForgetCancellations(ctx context.Context, id uuid.UUID, upToVersion int64) error {
-	return unlessGone(s.change(ctx, access.System(), id.String(), func(_ context.Context, _ pgx.Tx, w *query.Webhook) error {
+	return UnlessGone(s.change(ctx, access.System(), id.String(), func(_ context.Context, _ pgx.Tx, w *query.Webhook) error {
 		kept, dropped, err := dropCancellations(w, func(c *wire.Cancellation) bool { return c.GetVersion() <= upToVersion })
 		if err != nil {
 			return err

@@ -28,7 +28,7 @@ func (s *Service) Reseal(ctx context.Context, progress func(done, total int)) er
 		for _, id := range group {
 			// A transaction for each, since one that held several locks could deadlock with an erasure.
 			err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error { return changeIn(ctx, tx, access.System(), id.String(), s.reseal) })
-			if unlessGone(err) != nil {
+			if UnlessGone(err) != nil {
 				return fmt.Errorf("webhook %s: %w", id, err)
 			}
 		}

@@ -147,20 +147,22 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, id string) e
 	})
 }
 
-// Disable turns a webhook off on Hookline's own account, and reports whether it was on.
-func (s *Service) Disable(ctx context.Context, id uuid.UUID, reason string) (changed bool, err error) {
-	err = s.change(ctx, access.System(), id.String(), func(ctx context.Context, tx pgx.Tx, w *query.Webhook) error {
-		if changed = w.Enabled; !changed {
+// Disable turns a webhook off on Hookline's own account. If it was on, it runs also in the same transaction.
+func (s *Service) Disable(ctx context.Context, id uuid.UUID, reason string, also func(pgx.Tx) error) error {
+	return UnlessGone(s.change(ctx, access.System(), id.String(), func(ctx context.Context, tx pgx.Tx, w *query.Webhook) error {
+		if !w.Enabled {
 			return errUnchanged
 		}
 		w.Enabled, w.UpdatedAt = false, time.Now()
+		if err := also(tx); err != nil {
+			return err
+		}
 		return record(ctx, tx, access.System(), "webhook.disabled", w, reason)
-	})
-	return changed, unlessGone(err)
+	}))
 }
 
-// unlessGone is for background work, which has nothing left to do for a webhook that was deleted.
-func unlessGone(err error) error {
+// UnlessGone is for work that has nothing left to do for a webhook that was deleted.
+func UnlessGone(err error) error {
 	if p := problem.From(err); p != nil && p.Status == http.StatusNotFound {
 		return nil
 	}

@@ -73,7 +73,7 @@ CREATE TABLE outcomes (
     succeeded           boolean          NOT NULL,
     test_mode           boolean          NOT NULL,
     tenant              text COLLATE "C" NOT NULL,
-    -- A hookline.v1.Attempt. Without an attempt it may give the time and cause of a loss.
+    -- A hookline.v1.Attempt. Where the registry changed the state, it has the time and any cause.
     details             bytea
 ) PARTITION BY RANGE (stamp);
 CREATE INDEX ON outcomes (webhook_id, succeeded, stamp);
@@ -251,18 +251,34 @@ CREATE TABLE replay_parts (
     -- Both inclusive.
     first_stamp bigint      NOT NULL,
     last_stamp  bigint      NOT NULL,
+    remaining   bigint      NOT NULL,
     visited_at  timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (replay_id, webhook_id)
 );
 CREATE INDEX ON replay_parts (visited_at);
 
--- Replayed deliveries, from their commit until shortly after their first attempt.
+-- Replayed deliveries, from their commit until shortly after their first outcome.
 CREATE TABLE replayed_deliveries (
-    webhook_id   uuid        NOT NULL,
-    stamp        bigint      NOT NULL,
-    run          integer     NOT NULL,
-    -- When the leader is to publish it, unless it is published by then. Null once it is.
-    publish_at   timestamptz,
-    attempted_at timestamptz,
+    webhook_id      uuid    NOT NULL,
+    stamp           bigint  NOT NULL,
+    webhook_version bigint  NOT NULL,
+    published       boolean NOT NULL DEFAULT false,
+    settled_at      timestamptz,
     PRIMARY KEY (webhook_id, stamp)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_truncate = false);
+CREATE INDEX ON replayed_deliveries (stamp) WHERE NOT published AND settled_at IS NULL;
+CREATE INDEX ON replayed_deliveries (settled_at) WHERE settled_at IS NOT NULL;
+
+-- The cancellations that webhooks carry for the dispatchers, until those have met every delivery concerned.
+CREATE TABLE cancellations (
+    webhook_id  uuid        NOT NULL,
+    version     bigint      NOT NULL,
+    filter      jsonb       NOT NULL,
+    -- Dispatchers have ended all deliveries before this stamp.
+    first_stamp bigint      NOT NULL,
+    visited_at  timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (webhook_id, version)
+);
+
+CREATE INDEX webhooks_by_certificate_expiry ON webhooks ((auth #>> '{certificate,expiresAt}'))
+    WHERE enabled AND auth #>> '{certificate,expiresAt}' IS NOT NULL;

@@ -13,7 +13,6 @@ import (
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/event"
 	"github.com/hookline-dev/hookline/pkg/problem"
-	"github.com/hookline-dev/hookline/pkg/traceparent"
 	"github.com/hookline-dev/hookline/pkg/wire"
 	"github.com/hookline-dev/hookline/services/registry/internal/ledger"
 )
@@ -74,7 +73,8 @@ func (r *Runner) republishOne(ctx context.Context, stamp int64) (sent bool, err 
 	if u.GetSize() > int64(len(body)) {
 		return false, nil
 	}
-	e, err := event.FromNATS(u.GetSubject(), body)
+	header := event.HeaderOf(u)
+	e, err := event.FromNATS(u.GetSubject(), header, body)
 	if err == nil {
 		err = r.Tenants.Usable(ctx, e.GetTenant())
 	}
@@ -85,15 +85,9 @@ func (r *Runner) republishOne(ctx context.Context, stamp int64) (sent bool, err 
 		return false, err
 	}
 
-	msg := nats.NewMsg(u.GetSubject())
-	msg.Data = body
+	msg := &nats.Msg{Subject: u.GetSubject(), Header: nats.Header(header), Data: body}
 	// The broker may still know the producer's own id. With this one, a pass that is repeated gives the same event.
 	msg.Header.Set(jetstream.MsgIDHeader, wire.UnreadableID(stamp))
-	for name, value := range map[string]string{"Content-Type": u.GetContentType(), traceparent.Header: u.GetTraceparent()} {
-		if value != "" {
-			msg.Header.Set(name, value)
-		}
-	}
 	_, err = r.Bus.Publish(ctx, msg)
 	return err == nil, err
 }

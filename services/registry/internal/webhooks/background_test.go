@@ -86,10 +86,14 @@ func TestCancellationsAreBoundedAndAWiderOneReplacesThem(t *testing.T) {
 func TestDisablingHappensOnceAndIsAudited(t *testing.T) {
 	t.Parallel()
 	s, id, _ := oneWebhook(t)
-	for _, want := range []bool{true, false} {
-		changed, err := s.Disable(t.Context(), id, "it answered 410")
-		require.NoError(t, err)
-		assert.Equal(t, want, changed)
+	changes := 0
+	count := func(pgx.Tx) error {
+		changes++
+		return nil
+	}
+	for range 2 {
+		require.NoError(t, s.Disable(t.Context(), id, "it answered 410", count))
+		assert.Equal(t, 1, changes)
 	}
 	log, err := audit.List(t.Context(), s.Pool, admin, api.ListAuditLogParams{})
 	require.NoError(t, err)
@@ -97,7 +101,6 @@ func TestDisablingHappensOnceAndIsAudited(t *testing.T) {
 		[]string{log.Data[0].Action, log.Data[0].Role, *log.Data[0].Detail, log.Data[1].Action})
 
 	require.NoError(t, s.Delete(t.Context(), admin, id.String()))
-	changed, err := s.Disable(t.Context(), id, "it answered 410")
-	require.NoError(t, err)
-	assert.False(t, changed)
+	require.NoError(t, s.Disable(t.Context(), id, "it answered 410", count))
+	assert.Equal(t, 1, changes)
 }

@@ -92,6 +92,7 @@ func TestCLIShowsDeadLettersAndTheSystemsStatus(t *testing.T) {
 	require.Equal(t, "Replayed 1 of 1, skipped 0.\n", cli.Run("replays", "wait", job.ID))
 	require.Regexp(t, `status +done\n`, cli.Run("replays", "get", job.ID))
 	receiver.Await(1)
+	cli.Run("replays", "stop", job.ID)
 
 	require.NoError(t, s.Fanouts[0].Stop())
 	awaitCommand(t, cli, `(?s)fanout +FAILING +0 .*Problem: .*To do: `, "status")

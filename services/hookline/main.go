@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/hookline-dev/hookline/services/hookline/internal/exit"
@@ -19,7 +20,8 @@ func main() {
 	root := newRoot()
 	cmd, err := root.ExecuteContextC(untilSignalled())
 	if err != nil && !errors.Is(err, exit.ErrReported) {
-		fmt.Fprintln(os.Stderr, "hookline:", terminal.Message(err.Error()))
+		message := strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted")
+		fmt.Fprintln(os.Stderr, "hookline:", terminal.Message(message))
 	}
 	if err != nil && !root.accepted {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())

@@ -26,7 +26,7 @@ const (
 func publishBatchCommand() *cobra.Command {
 	s := &session{}
 	cmd := s.command("publish-batch FILE", "Publish the events in a file", func(ctx context.Context, args []string) error {
-		input, err := s.open(args[0])
+		input, err := s.open(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (b *batcher) publishAll(ctx context.Context, input io.Reader) error {
 			return b.flush(ctx)
 		} else if err != nil {
 			// What came before goes out, so that the count says exactly where to go on.
-			return cmp.Or(b.flush(ctx), exit.Errorf(exit.Invalid, "event %d is not JSON: %w", b.sent+len(b.events)+1, err))
+			return cmp.Or(b.flush(ctx), exit.Errorf(exit.Invalid, "read event %d: %w", b.sent+len(b.events)+1, err))
 		}
 		b.events, b.size = append(b.events, next), b.size+len(next)
 		if len(b.events) == batchEvents || b.size >= batchBytes {

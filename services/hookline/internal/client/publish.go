@@ -38,7 +38,7 @@ func publishCommand() *cobra.Command {
 		idempotencyKey, trace string
 	)
 	cmd := s.tenantCommand("publish TYPE [DATA]", "Publish an event, and print its id", func(ctx context.Context, args []string) error {
-		data, err := s.eventData(optionalArgument(args, 1))
+		data, err := s.eventData(ctx, optionalArgument(args, 1))
 		if err != nil {
 			return err
 		}
@@ -80,13 +80,13 @@ func publishCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *session) eventData(argument *string) ([]byte, error) {
+func (s *session) eventData(ctx context.Context, argument *string) ([]byte, error) {
 	if argument == nil {
 		return []byte("{}"), nil
 	}
 	data := []byte(*argument)
 	if file, found := strings.CutPrefix(*argument, "@"); found || file == "-" {
-		input, err := s.open(file)
+		input, err := s.open(ctx, file)
 		if err != nil {
 			return nil, err
 		}
@@ -105,9 +105,16 @@ func (s *session) eventData(argument *string) ([]byte, error) {
 }
 
 // open opens a file, or standard input for "-".
-func (s *session) open(file string) (io.ReadCloser, error) {
+func (s *session) open(ctx context.Context, file string) (io.ReadCloser, error) {
 	if file == "-" {
-		return io.NopCloser(s.in), nil
+		// A read of standard input cannot be interrupted, but one of a pipe can.
+		reader, writer := io.Pipe()
+		context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+		go func() {
+			_, err := io.Copy(writer, s.in)
+			writer.CloseWithError(err)
+		}()
+		return reader, nil
 	}
 	input, err := os.Open(file)
 	if err != nil {

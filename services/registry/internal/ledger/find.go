@@ -49,38 +49,68 @@ func Deliveries(ctx context.Context, tx pgx.Tx, f Filter, w Window) (Selection, 
 	}
 	switch {
 	case f.EventID.Valid:
-		return Selection{s, s.fromEvents(`(SELECT stamp, tenant, test_mode, type, webhooks FROM events WHERE id = @event OFFSET 0)`)}, nil
+		return Selection{s, s.fromEvents(`(SELECT stamp, tenant, test_mode, type, matched, webhooks FROM events WHERE id = @event OFFSET 0)`)}, nil
 	case f.Status != "" && f.Status != api.DeliveryStatusSucceeded:
 		return Selection{s, s.fromUndelivered(f.Status)}, nil
+	case f.Type != "":
+		return s.ofType(ctx, tx)
+	default:
+		return s.ofAnyType(ctx, tx)
 	}
-	merge := s.Type == "" && s.TestMode != nil
-	if merge && !s.Webhook.Valid {
-		err := tx.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM webhooks WHERE tenant = $1 AND test_mode = $2 OFFSET $3)`,
-			s.Tenant, s.TestMode, mergedWebhooks).Scan(&merge)
-		if err != nil {
-			return Selection{}, err
-		}
-	}
-	if !merge {
+}
+
+// ofType walks the events of a type, since outcomes do not have it.
+func (s scan) ofType(ctx context.Context, tx pgx.Tx) (Selection, error) {
+	if s.Status == "" && !s.Webhook.Valid {
 		return Selection{s, s.fromEvents("events")}, nil
 	}
+	// Starting at the first delivery of any type passes over an outage in one step.
+	first := s
+	first.Type, first.Limit = "", 1
+	selection, err := first.ofAnyType(ctx, tx)
+	if err != nil {
+		return Selection{}, err
+	}
+	keys, err := selection.Keys(ctx, tx)
+	if err != nil || len(keys) == 0 {
+		return Selection{scan: s}, err
+	}
+	if s.Ascending {
+		s.First = keys[0].Stamp
+	} else {
+		s.Last = keys[0].Stamp
+	}
+	return Selection{s, s.fromEvents("events")}, nil
+}
+
+// ofAnyType merges the successes with the deliveries of other states, if those are wanted.
+func (s scan) ofAnyType(ctx context.Context, tx pgx.Tx) (Selection, error) {
+	if s.Tenant != "" && !s.Webhook.Valid {
+		var many bool
+		err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM webhooks WHERE tenant = $1 AND test_mode = $2 OFFSET $3)`,
+			s.Tenant, s.TestMode, mergedWebhooks).Scan(&many)
+		if err != nil || many || s.TestMode == nil {
+			return Selection{s, s.fromEvents("events")}, err
+		}
+	}
 	selects := []string{s.fromSuccesses()}
-	if f.Status == "" {
+	if s.Status == "" {
 		selects = append(selects, s.fromUndelivered(api.DeliveryStatusPending, api.DeliveryStatusDead, api.DeliveryStatusCancelled)...)
 	}
 	return Selection{s, selects}, nil
 }
 
 // spread is the source of the deliveries in a table with an array of webhooks.
-func (s scan) spread(table, index string) source {
+func (s scan) spread(table string, by index) source {
 	if s.Webhook.Valid {
-		return source{from: table + " t", webhook: "(@webhook::uuid)", index: index, where: []string{"@webhook::uuid = ANY(t.webhooks)"}}
+		return source{from: table + " t", webhook: "(@webhook::uuid)", index: by, where: []string{"@webhook::uuid = ANY(t.webhooks)"}}
 	}
-	return source{from: table + " t, unnest(t.webhooks) w", webhook: "w", index: index}
+	return source{from: table + " t, unnest(t.webhooks) w", webhook: "w", index: by}
 }
 
 func (s scan) fromEvents(table string) []string {
 	src := s.spread(table, s.bestIndex())
+	src.where = append(src.where, "t.matched")
 	if s.Status != "" {
 		src.where = append(src.where,
 			`coalesce((SELECT state FROM deciding_outcome(t.stamp, `+src.webhook+`)), 'pending') = @status::delivery_state`)
@@ -92,36 +122,38 @@ func (s scan) fromUndelivered(states ...api.DeliveryStatus) (selects []string) {
 	for _, state := range states {
 		src := source{from: string(state) + "_deliveries t", webhook: "t.webhook_id", index: s.bestIndex()}
 		if s.Webhook.Valid && s.Type == "" {
-			src.index = "webhook_id"
+			src.index = byWebhook("@webhook::uuid")
 		}
 		if s.DeadLetters {
 			src.where = []string{"NOT t.discarded"}
 		}
 		selects = append(selects, s.selects(src)...)
 		if state == api.DeliveryStatusPending {
-			selects = append(selects, s.selects(s.spread("unattempted", ""))...)
+			selects = append(selects, s.selects(s.spread("unattempted", index{}))...)
 		}
 	}
 	return selects
 }
 
-// fromSuccesses takes the first successes of each webhook of one tenant and mode.
+// fromSuccesses reads all successes in order or, for one tenant and mode, the first of each webhook.
 func (s scan) fromSuccesses() string {
-	src := source{
-		// The attempt may have been recorded twice.
-		from: `(SELECT DISTINCT ON (stamp) stamp, tenant, test_mode FROM outcomes
-			WHERE webhook_id = h.id AND succeeded AND stamp BETWEEN @first AND @last ORDER BY stamp` + s.pick("", " DESC") + `) t`,
-		webhook: "h.id",
-	}
+	// A delivery may have succeeded more than once.
+	src := source{from: "outcomes t", webhook: "t.webhook_id", where: []string{
+		"t.succeeded", "t.place = (SELECT min(place) FROM outcomes_of(t.stamp, t.webhook_id) WHERE succeeded)",
+	}}
 	if s.Status != "" {
-		// It may have been replayed since.
-		src.where = []string{`(SELECT true FROM undelivered u WHERE u.webhook_id = h.id AND u.stamp = t.stamp LIMIT 1) IS NULL`}
+		// The delivery may have been replayed since.
+		src.where = append(src.where, `(SELECT true FROM undelivered u WHERE u.webhook_id = t.webhook_id AND u.stamp = t.stamp LIMIT 1) IS NULL`)
 	}
-	webhooks := fmt.Sprint("h.tenant = @tenant AND h.test_mode = ", *s.TestMode)
+	if s.Tenant == "" {
+		return s.selects(src)[0]
+	}
 	if s.Webhook.Valid {
-		webhooks = "h.id = @webhook::uuid"
+		src.index = byWebhook("@webhook::uuid")
+		return s.selects(src)[0]
 	}
-	return "(SELECT k.* FROM webhooks h, LATERAL " + s.selects(src)[0] + " k WHERE " + webhooks + ")"
+	src.index = byWebhook("h.id")
+	return fmt.Sprintf("(SELECT k.* FROM webhooks h, LATERAL %s k WHERE h.tenant = @tenant AND h.test_mode = %t)", s.selects(src)[0], *s.TestMode)
 }
 
 // Keys returns the keys in the window, in its order.

@@ -12,13 +12,13 @@ import (
 )
 
 func copyEvents(ctx context.Context, tx pgx.Tx, events []*arrival) error {
-	return copyRows(ctx, tx, "events", "stamp id test_mode tenant type webhooks details data", events,
+	return copyRows(ctx, tx, "events", "stamp id test_mode matched tenant type webhooks details data", events,
 		func(row []any, a *arrival) []any {
 			data := a.GetData()
 			if data == nil {
 				data = []byte{}
 			}
-			return append(row, a.GetStamp(), a.id, a.GetTestMode(), a.GetTenant(), a.GetType(), a.webhooks,
+			return append(row, a.GetStamp(), a.id, a.GetTestMode(), len(a.webhooks) > 0, a.GetTenant(), a.GetType(), a.webhooks,
 				ledger.EventDetails(a.Event), data)
 		})
 }

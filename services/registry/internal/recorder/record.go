@@ -154,7 +154,7 @@ func (r *recorder) mergeRepeated(ctx context.Context, tx pgx.Tx, events []*arriv
 		if len(more) == 0 {
 			continue
 		}
-		if _, err := tx.Exec(ctx, `UPDATE events SET webhooks = webhooks || $2::uuid[] WHERE stamp = $1`, e.Stamp, more); err != nil {
+		if _, err := tx.Exec(ctx, `UPDATE events SET matched = true, webhooks = webhooks || $2::uuid[] WHERE stamp = $1`, e.Stamp, more); err != nil {
 			return nil, nil, fmt.Errorf("add deliveries to an event: %w", err)
 		}
 		for _, w := range more {

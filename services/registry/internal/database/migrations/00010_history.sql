@@ -29,9 +29,10 @@ CREATE TABLE events (
     stamp     bigint PRIMARY KEY,
     id        uuid             NOT NULL,
     test_mode boolean          NOT NULL,
+    -- There are webhooks. In an index, it lets a list of deliveries pass over a type that nobody wants.
+    matched   boolean          NOT NULL,
     tenant    text COLLATE "C" NOT NULL,
     type      text COLLATE "C" NOT NULL,
-    -- Those that matched.
     webhooks  uuid[]           NOT NULL,
     -- A hookline.v1.Event with the fields that have no column.
     details   bytea            NOT NULL,
@@ -39,8 +40,9 @@ CREATE TABLE events (
 ) PARTITION BY RANGE (stamp);
 CREATE INDEX ON events (id);
 CREATE INDEX ON events (tenant, test_mode, stamp);
-CREATE INDEX ON events (type, stamp);
-CREATE INDEX ON events (tenant, test_mode, type, stamp);
+CREATE INDEX ON events (type, stamp, matched);
+-- With a first column of its own, a query can ask for this index and no other.
+CREATE INDEX ON events ((tenant || ' ' || type), test_mode, stamp, matched);
 
 -- This is inlined, and its LIMIT keeps a look-up a look-up, however the planner would rather join.
 CREATE FUNCTION event_at(event_stamp bigint) RETURNS SETOF events LANGUAGE sql STABLE AS $$
@@ -77,6 +79,7 @@ CREATE TABLE outcomes (
     details             bytea
 ) PARTITION BY RANGE (stamp);
 CREATE INDEX ON outcomes (webhook_id, succeeded, stamp);
+CREATE INDEX ON outcomes (stamp) WHERE succeeded;
 CREATE INDEX ON outcomes (place);
 
 CREATE FUNCTION outcomes_of(event_stamp bigint, webhook uuid) RETURNS SETOF outcomes LANGUAGE sql STABLE AS $$
@@ -121,7 +124,7 @@ CREATE TABLE undelivered (
 CREATE INDEX ON undelivered (stamp);
 CREATE INDEX ON undelivered (tenant, test_mode, stamp);
 CREATE INDEX ON undelivered (type, stamp);
-CREATE INDEX ON undelivered (tenant, test_mode, type, stamp);
+CREATE INDEX ON undelivered ((tenant || ' ' || type), test_mode, stamp);
 
 CREATE TABLE pending_deliveries PARTITION OF undelivered FOR VALUES IN ('pending')
     WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
@@ -141,6 +144,7 @@ CREATE TABLE unreadable_messages (
 );
 CREATE INDEX ON unreadable_messages (tenant, test_mode, stamp);
 CREATE INDEX ON unreadable_messages (type, stamp);
+CREATE INDEX ON unreadable_messages ((tenant || ' ' || type), test_mode, stamp);
 
 -- How many rows have each tally, so that monitoring never counts them.
 CREATE TABLE tallies (

@@ -35,8 +35,11 @@ func TestTheSmallestWebhookIsOnTheBrokerWhenItsCreationReturns(t *testing.T) {
 	assert.True(t, change.GetRule().GetEnabled())
 
 	again := read[api.Webhook](acme.get("/v1/webhooks/" + w.ID).is(200))
+	assert.Equal(t, api.HealthStatusHealthy, again.Health.Status)
 	w.Secret, w.Health = nil, again.Health
 	assert.Equal(t, w, again)
+	assert.Equal(t, []api.Webhook{w}, listAll[api.Webhook](acme, "/v1/webhooks?health=healthy"))
+	assert.Empty(t, listAll[api.Webhook](acme, "/v1/webhooks?health=failing"))
 }
 
 func TestAPatchMergesAndNullRestoresDefaults(t *testing.T) {

@@ -60,9 +60,6 @@ func (s *Service) List(ctx context.Context, caller access.Caller, params api.Lis
 }
 
 func (s *Service) addHealth(ctx context.Context, webhooks []api.Webhook) error {
-	if s.Health == nil {
-		return nil
-	}
 	ids := make([]uuid.UUID, len(webhooks))
 	for i, w := range webhooks {
 		ids[i] = database.ID(w.ID)

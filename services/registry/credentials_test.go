@@ -121,6 +121,7 @@ func TestRotationOfCertificates(t *testing.T) {
 	ca := catest.New()
 	old, next := ca.Issue(catest.Options{Name: "old\x00"}), ca.Issue(catest.Options{Name: "next"})
 	w := acme.create(`"auth":{"type":"mtls",` + strings.ReplaceAll(pair(old), `\n`, `\r\n`) + `}`)
+	assert.Equal(t, `CN=old\00`, w.Auth.Certificate.Subject)
 	path := "/v1/webhooks/" + w.ID + "/rotate"
 	for range 2 {
 		auth := read[api.Webhook](acme.post(path, "{"+pair(next)+"}").is(200)).Auth

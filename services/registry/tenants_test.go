@@ -132,5 +132,5 @@ func TestPublishingOverHTTP(t *testing.T) {
 	}
 	producer.post("/v1/tenants/acme/events", sized(event.MaxBytes)).is(202)
 	producer.post("/v1/tenants/acme/events", sized(event.MaxBytes+1)).refuses(413, "too_large", "")
-	producer.with("Expect", "100-continue").post("/v1/tenants/acme/events", sized(2*event.MaxBytes)).refuses(413, "too_large", "")
+	producer.post("/v1/tenants/acme/events", sized(16<<20)).refuses(413, "too_large", "")
 }

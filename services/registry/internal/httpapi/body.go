@@ -2,7 +2,7 @@ package httpapi
 
 import (
 	"bytes"
-	"errors"
+	"io"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -11,7 +11,10 @@ import (
 	"github.com/hookline-dev/hookline/pkg/strictjson"
 )
 
-const maxBodyBytes = 512 << 10
+const (
+	maxBodyBytes    = 512 << 10
+	maxDiscardBytes = 32 << 20
+)
 
 var errBodyTooLarge = problem.TooLarge("the body may be at most %d KiB", maxBodyBytes>>10)
 
@@ -36,11 +39,15 @@ func decodeOptional(c echo.Context, into any) error {
 func readBody(c echo.Context, limit int64, tooLarge error) ([]byte, error) {
 	r := c.Request()
 	if r.ContentLength > limit {
+		if r.ContentLength <= maxDiscardBytes && r.Header.Get("Expect") == "" {
+			discard(r.Body)
+		}
 		return nil, tooLarge
 	}
 	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(c.Response().Writer, r.Body, limit))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+	size, err := body.ReadFrom(io.LimitReader(r.Body, limit+1))
+	if size > limit {
+		discard(r.Body)
 		return nil, tooLarge
 	}
 	if err != nil {
@@ -48,6 +55,9 @@ func readBody(c echo.Context, limit int64, tooLarge error) ([]byte, error) {
 	}
 	return body.Bytes(), nil
 }
+
+// discard lets a client finish sending a body that is refused. Else it would see a reset in place of the answer.
+func discard(body io.Reader) { _, _ = io.CopyN(io.Discard, body, maxDiscardBytes) }
 
 // answer returns a function that writes what the application returned: answer(c, 200)(s.Things.Get(…)).
 func answer(c echo.Context, status int) func(body any, err error) error {

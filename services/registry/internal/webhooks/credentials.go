@@ -222,5 +222,7 @@ func describePair(stored *wire.KeyPair) (*api.CertificateInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &api.CertificateInfo{Subject: pair.Subject(), Fingerprint: pair.Fingerprint(), ExpiresAt: api.Time(pair.ExpiresAt())}, nil
+	// PostgreSQL cannot look into JSON that holds a NUL. This is its escape in a distinguished name.
+	subject := strings.ReplaceAll(pair.Subject(), "\x00", `\00`)
+	return &api.CertificateInfo{Subject: subject, Fingerprint: pair.Fingerprint(), ExpiresAt: api.Time(pair.ExpiresAt())}, nil
 }

@@ -18,8 +18,8 @@ const (
 	unloadAfter = 5 * time.Second
 	// maxUnwritten holds a lane back while the journal cannot keep up with it.
 	maxUnwritten = 8192
-	// quickAnswer is how fast an endpoint must be for its lane to go on during a drain.
-	quickAnswer = time.Second
+	// distantAfter slow answers are the endpoint's doing, and no pause of this process.
+	distantAfter = 8
 )
 
 // job is I/O that a lane wants done. It runs without the lock, and what it returns runs with it.
@@ -40,7 +40,9 @@ type lane struct {
 	timer   *time.Timer
 
 	standing standing
-	quick    bool
+	// took is how long the last attempt took, and slowAnswers how many have been slow since one was prompt.
+	took        time.Duration
+	slowAnswers int
 	// window is how many requests the endpoint's answers have earned.
 	window, inFlight int
 	// unwritten counts its entries in the journal.
@@ -169,9 +171,9 @@ func (l *lane) open() job {
 
 // send returns the job that makes one attempt. k is the item's ordering key, if it has one.
 func (l *lane) send(it *item, k *key) job {
-	target, e, delivery, standing := l.target, it.event, it.delivery, l.standing
+	target, e, delivery := l.target, it.event, it.delivery
 	l.inFlight++
-	l.partition.sockets.take(standing)
+	socket := l.partition.sockets.take(l.standing)
 	if k != nil {
 		k.busy = true
 	}
@@ -180,10 +182,10 @@ func (l *lane) send(it *item, k *key) job {
 		aborted := ctx.Err() != nil
 		return func(now time.Time) {
 			l.inFlight--
-			l.partition.sockets.release(standing)
+			outlived := l.partition.sockets.release(socket)
 			// What cut the attempt short was not the endpoint's doing, and the next owner makes it again.
 			if !aborted {
-				l.learn(result)
+				l.learn(result, outlived)
 				l.conclude(it, k, result, now)
 			}
 		}
@@ -191,13 +193,21 @@ func (l *lane) send(it *item, k *key) job {
 }
 
 // learn opens the window with each answer, and halves it when one fails to come.
-func (l *lane) learn(result attempt.Result) {
+func (l *lane) learn(result attempt.Result, outlived bool) {
+	l.took = time.Duration(result.Outcome.GetAttempt().GetDurationMicros()) * time.Microsecond
 	if result.TimedOut {
 		l.standing, l.window = stalled, l.window/2
-	} else {
-		l.standing, l.window = answering, min(max(l.window, firstWindow)+1, int(l.webhook.GetMaxConcurrency()))
+		return
 	}
-	l.quick = time.Duration(result.Outcome.GetAttempt().GetDurationMicros())*time.Microsecond < quickAnswer
+	l.window = min(max(l.window, firstWindow)+1, int(l.webhook.GetMaxConcurrency()))
+	if outlived {
+		l.slowAnswers++
+	} else if l.took < paceEvery {
+		l.slowAnswers = 0
+	}
+	if l.standing = prompt; l.slowAnswers >= distantAfter {
+		l.standing = distant
+	}
 }
 
 func (l *lane) conclude(it *item, k *key, result attempt.Result, now time.Time) {

@@ -102,7 +102,8 @@ func (p *partition) enter(next phase) {
 
 // admits reports whether a lane may start anything, as far as the partition is concerned.
 func (p *partition) admits(l *lane) bool {
-	return (p.phase == running || p.phase == windingDown && l.quick) && p.lease.Valid() && p.ctx.Err() == nil
+	quick := l.standing != untried && l.took < time.Second
+	return (p.phase == running || p.phase == windingDown && quick) && p.lease.Valid() && p.ctx.Err() == nil
 }
 
 // inherit notes that an earlier owner parked deliveries under a queue's name.

@@ -48,11 +48,13 @@ type Scheduler struct {
 	ring standing
 	// reading counts the jobs that are not requests.
 	reading int
+	// pacing means that the pacer's clock is running.
+	pacing bool
 }
 
 // NewScheduler returns a scheduler with no partitions.
 func NewScheduler(cfg Config) *Scheduler {
-	return &Scheduler{Config: cfg, partitions: map[*partition]struct{}{}, sockets: sockets{limit: cfg.MaxSockets}}
+	return &Scheduler{Config: cfg, partitions: map[*partition]struct{}{}, sockets: newSockets(cfg.MaxSockets)}
 }
 
 // Changed tells the scheduler that the directory has a new version of a webhook.
@@ -96,6 +98,18 @@ func (s *Scheduler) startAll(now time.Time) {
 	for t, ok := s.nextTurn(now); ok; t, ok = s.nextTurn(now) {
 		go s.work(t)
 	}
+	if !s.pacing && s.sockets.used > 0 {
+		s.pacing = true
+		time.AfterFunc(paceEvery, s.pace)
+	}
+}
+
+func (s *Scheduler) pace() {
+	busy := processorsBusy()
+	s.update(func(time.Time) {
+		s.sockets.pacer.tick(busy)
+		s.pacing = false
+	})
 }
 
 // work does one turn after another, since a new goroutine would have to grow its stack again.
@@ -148,7 +162,7 @@ func (s *Scheduler) nextLane() *lane {
 	for range standings {
 		s.ring = (s.ring + 1) % standings
 		ring := s.rings[s.ring]
-		if len(ring) > 0 && s.sockets.free(s.ring) > 0 && s.reading < maxReading {
+		if len(ring) > 0 && s.sockets.free(s.ring) > 0 && s.sockets.pacer.open(s.ring) && s.reading < maxReading {
 			l := ring[0]
 			l.inTurn, s.rings[s.ring] = false, shift(ring)
 			return l

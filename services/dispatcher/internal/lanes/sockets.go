@@ -1,10 +1,14 @@
 package lanes
 
+import "runtime"
+
 // standing is what a lane knows of its endpoint.
 type standing uint8
 
 const (
-	answering standing = iota
+	prompt standing = iota
+	// distant means that it answers, and has always taken a while of late.
+	distant
 	untried
 	// stalled means that its last attempt timed out.
 	stalled
@@ -24,6 +28,22 @@ type sockets struct {
 	limit int
 	// used counts all requests, and doubtful those of lanes that had no recent answer.
 	used, doubtful int
+	pacer          pacer
+}
+
+// socket is the right to one request.
+type socket struct {
+	by         standing
+	generation int
+}
+
+func newSockets(limit int) sockets {
+	cores := runtime.GOMAXPROCS(0)
+	return sockets{limit: limit, pacer: pacer{limit: [standings]int{
+		prompt: 48 * cores, distant: limit, untried: 32 * cores,
+		// Each of these needs a handshake, and their time-outs come in waves.
+		stalled: 2 * cores,
+	}}}
 }
 
 // free returns how many more requests lanes of a standing may start. Those that are known to
@@ -47,12 +67,19 @@ func (s *sockets) allowance(of standing, window int) int {
 	return min(window, s.free(of)/freeShare)
 }
 
-func (s *sockets) take(by standing) { s.count(by, 1) }
+func (s *sockets) take(by standing) socket {
+	s.count(by, 1)
+	return socket{by: by, generation: s.pacer.take(by)}
+}
 
-func (s *sockets) release(by standing) { s.count(by, -1) }
+// release reports whether the request outlived its place in the pacer.
+func (s *sockets) release(taken socket) (outlived bool) {
+	s.count(taken.by, -1)
+	return s.pacer.release(taken.by, taken.generation)
+}
 
 func (s *sockets) count(by standing, n int) {
-	if s.used += n; by != answering {
+	if s.used += n; by == untried || by == stalled {
 		s.doubtful += n
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -127,16 +128,15 @@ func TestEveryAuthenticationWorksWithEitherProfile(t *testing.T) {
 
 func TestRotationOfSecretsAndTokens(t *testing.T) {
 	t.Parallel()
-	system := systest.Start(t, harness.Config{})
-	run := func(tenant string, test func(*testing.T, *systest.System, systest.API, systest.Receiver)) {
-		t.Run(tenant, func(t *testing.T) {
-			t.Parallel()
-			s := system.For(t)
-			test(t, s, s.Tenant(tenant), s.Receiver())
-		})
+	s := systest.Start(t, harness.Config{})
+	open := func(t *testing.T) (systest.API, systest.Receiver) {
+		t.Helper()
+		return s.For(t).Tenant(path.Base(t.Name())), s.For(t).Receiver()
 	}
 
-	run("both-secrets-sign-for-the-overlap", func(t *testing.T, _ *systest.System, client systest.API, receiver systest.Receiver) {
+	t.Run("both secrets sign for the overlap", func(t *testing.T) {
+		t.Parallel()
+		client, receiver := open(t)
 		first := client.Webhook(receiver.URL)
 		second := rotateWebhook(client, first, harness.JSON{})
 		request := deliverOne(client, receiver)
@@ -150,7 +150,9 @@ func TestRotationOfSecretsAndTokens(t *testing.T) {
 		assert.False(t, signedWith(*first.Secret, request) || signedWith(*second.Secret, request))
 	})
 
-	run("ed25519-keys-overlap-too", func(t *testing.T, _ *systest.System, client systest.API, receiver systest.Receiver) {
+	t.Run("ed25519 keys overlap too", func(t *testing.T) {
+		t.Parallel()
+		client, receiver := open(t)
 		first := client.Webhook(receiver.URL, harness.JSON{"auth": harness.JSON{"type": "standardWebhooks", "algorithm": "ed25519"}})
 		second := rotateWebhook(client, first, harness.JSON{})
 		request := deliverOne(client, receiver)
@@ -158,21 +160,27 @@ func TestRotationOfSecretsAndTokens(t *testing.T) {
 		assert.True(t, signedFor(*first.Auth.PublicKey, request) && signedFor(*second.Auth.PublicKey, request))
 	})
 
-	run("an-hmac-secret-is-replaced", func(t *testing.T, _ *systest.System, client systest.API, receiver systest.Receiver) {
+	t.Run("an hmac secret is replaced", func(t *testing.T) {
+		t.Parallel()
+		client, receiver := open(t)
 		webhook := client.Webhook(receiver.URL, harness.JSON{"auth": harness.JSON{"type": "hmac"}})
 		assert.True(t, bodySignedWith(*webhook.Secret, deliverOne(client, receiver)))
 		assert.Nil(t, rotateWebhook(client, webhook, harness.JSON{"secret": "installed first"}).Secret)
 		assert.True(t, bodySignedWith("installed first", deliverOne(client, receiver)))
 	})
 
-	run("each-attempt-has-a-fresh-token", func(t *testing.T, s *systest.System, client systest.API, receiver systest.Receiver) {
+	t.Run("each attempt has a fresh token", func(t *testing.T) {
+		t.Parallel()
+		client, receiver := open(t)
 		client.Webhook(receiver.URL, harness.JSON{"auth": oauth2Auth(newTokenEndpoint(s).URL)})
 		for i := range 3 {
 			assert.Equal(t, fmt.Sprint("Bearer ", tokenPrefix, i+1), deliverOne(client, receiver).Header.Get("Authorization"))
 		}
 	})
 
-	run("a-reused-token-lasts-until-a-401", func(t *testing.T, s *systest.System, client systest.API, receiver systest.Receiver) {
+	t.Run("a reused token lasts until a 401", func(t *testing.T) {
+		t.Parallel()
+		client, receiver := open(t)
 		tokens := newTokenEndpoint(s)
 		auth := oauth2Auth(tokens.URL)
 		auth["reuseToken"] = true

@@ -82,7 +82,10 @@ func TestCertificateRotationFallsBackOnlyOnAuthenticationFailures(t *testing.T) 
 		"tls12": demandingUnder(tls.VersionTLS12), "tls13": demandingUnder(tls.VersionTLS13),
 		"401": refusingNextWith(http.StatusUnauthorized), "403": refusingNextWith(http.StatusForbidden),
 	} {
-		t.Run(tenant, func(t *testing.T) { assertFallsBack(t, s.For(t).Tenant(tenant), url, former, next) })
+		t.Run(tenant, func(t *testing.T) {
+			t.Parallel()
+			assertFallsBack(t, s.For(t).Tenant(tenant), url, former, next)
+		})
 	}
 
 	client := s.Tenant("500")

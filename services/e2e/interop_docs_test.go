@@ -54,7 +54,9 @@ func verificationsOf(name, secret, wrongSecret string, r harness.Request) []veri
 		"another body":   func(v *verification) { v.Body = append(slices.Clone(v.Body), ' ') },
 		"another secret": func(v *verification) { v.Secret = wrongSecret },
 		"no headers":     func(v *verification) { clear(v.Headers) },
-		"garbage":        func(v *verification) { v.Headers["webhook-signature"], v.Headers["x-webhook-signature"] = "v1a,é v1", "é" },
+		"garbage": func(v *verification) {
+			v.Headers["webhook-signature"], v.Headers["x-webhook-signature"] = "v1a,é v1", "é"
+		},
 	} {
 		v := genuine
 		v.Headers, v.name, v.valid = maps.Clone(v.Headers), name+" with "+fault, false

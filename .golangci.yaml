@@ -39,7 +39,6 @@ linters:
     - revive
     - sloglint
     - testifylint
-    - thelper
     - tparallel
     - unconvert
     - unparam
@@ -97,8 +96,8 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    thelper:
-      tb: {name: false, begin: false}
+    testifylint:
+      disable: [encoded-compare] # Event data must be equal byte for byte, not as JSON.
   exclusions:
     generated: strict
     rules:

@@ -102,7 +102,7 @@ func filters(b *testing.B, r *ht.Rig, caller access.Caller, old time.Time) map[s
 	b.Helper()
 	single := map[string]api.ListDeliveriesParams{
 		"newest": {}, "oldest": {Order: new(api.SortOrderAsc)}, "since": {Since: &old}, "until": {Until: &old},
-		"common type": {Type: new("order.paid")}, "rare type": {Type: new("order.rare")}, 
+		"common type": {Type: new("order.paid")}, "rare type": {Type: new("order.rare")},
 		"unknown type": {Type: new("unknown")}, "unwanted type": {Type: new("unwanted")},
 	}
 	if d, ok := sample(b, r, caller, old); ok {

@@ -2,6 +2,7 @@ package cancel_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -12,6 +13,7 @@ import (
 	"github.com/hookline-dev/hookline/services/registry/internal/cancel"
 	ht "github.com/hookline-dev/hookline/services/registry/internal/history/historytest"
 	"github.com/hookline-dev/hookline/services/registry/internal/ledger"
+	"github.com/hookline-dev/hookline/services/registry/internal/retention"
 )
 
 func TestAWebhookCarriesACancellationUntilDispatchersHaveMetIt(t *testing.T) {
@@ -66,4 +68,25 @@ func TestAWebhookCarriesACancellationUntilDispatchersHaveMetIt(t *testing.T) {
 	ht.Refused(t, err, "invalid_field")
 	_, err = s.Deliveries(t.Context(), ht.Admin, api.DeliveryFilter{})
 	ht.Refused(t, err, "tenant_required")
+}
+
+func TestACancellationOutlastsTheHistoryOfItsDeliveries(t *testing.T) {
+	t.Parallel()
+	r := ht.Start(t)
+	s := &cancel.Service{Pool: r.Pool, Webhooks: r.Webhooks}
+	acme := r.Tenant("acme")
+	r.Age = 2 * ht.Retention
+	r.Match(r.Event(acme, "a", r.Webhook(acme)))
+	r.Sync()
+	_, err := s.Deliveries(t.Context(), acme, api.DeliveryFilter{})
+	require.NoError(t, err)
+	require.NoError(t, (&retention.Cleaner{Pool: r.Pool, Retention: ht.Retention}).Expire(t.Context(), time.Now()))
+	require.Zero(t, r.Count("outcomes"))
+
+	require.NoError(t, s.Forget(t.Context()))
+	assert.Equal(t, 1, r.Count("cancellations"))
+	_, err = r.Pool.Exec(t.Context(), `UPDATE cancellations SET created_at = now() - interval '3 days'`)
+	require.NoError(t, err)
+	require.NoError(t, s.Forget(t.Context()))
+	assert.Zero(t, r.Count("cancellations"))
 }

@@ -3,6 +3,7 @@ package cancel
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -10,20 +11,25 @@ import (
 	"github.com/hookline-dev/hookline/services/registry/internal/ledger"
 )
 
-const webhooksPerPass = 100
+const (
+	webhooksPerPass = 100
+	// longestWait is well beyond that of any retry.
+	longestWait = 48 * time.Hour
+)
 
 type carried struct {
 	Webhook uuid.UUID
 	Version int64
 	Filter  ledger.Filter
 	First   int64
+	Created time.Time
 }
 
 // Forget makes one pass over the oldest cancellation of some webhooks, and drops those that have done their work.
 func (s *Service) Forget(ctx context.Context) error {
 	// What a paused webhook has parked may outlast the history that would tell of it.
 	rows, _ := s.Pool.Query(ctx, `
-		SELECT webhook_id, version, filter, first_stamp
+		SELECT webhook_id, version, filter, first_stamp, created_at
 		FROM (SELECT DISTINCT ON (webhook_id) * FROM cancellations ORDER BY webhook_id, version) c
 		WHERE NOT coalesce((SELECT paused AND NOT deleted FROM webhooks WHERE id = c.webhook_id), false)
 		ORDER BY visited_at LIMIT $1`, webhooksPerPass)
@@ -64,6 +70,12 @@ func (s *Service) review(ctx context.Context, c carried) error {
 func firstUnmet(ctx context.Context, tx pgx.Tx, c carried) (*int64, error) {
 	pending, err := ledger.FindPending(ctx, tx, c.Filter, 1)
 	if err != nil || len(pending) > 0 {
+		return &c.First, err
+	}
+	// Cancelled deliveries may expire from history while their retries still wait.
+	var expired bool
+	err = tx.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM event_at($1))`, c.First).Scan(&expired)
+	if err != nil || expired && c.First <= c.Filter.Last && time.Since(c.Created) < longestWait {
 		return &c.First, err
 	}
 	// The registry's own mark has details and no attempt. A dispatcher reports both or neither.

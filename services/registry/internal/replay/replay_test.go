@@ -11,6 +11,7 @@ import (
 
 	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/pkg/bus"
+	"github.com/hookline-dev/hookline/pkg/event"
 	"github.com/hookline-dev/hookline/pkg/wire"
 	ht "github.com/hookline-dev/hookline/services/registry/internal/history/historytest"
 	"github.com/hookline-dev/hookline/services/registry/internal/replay"
@@ -147,7 +148,7 @@ func TestDeadLettersOfOneWebhookDoNotWaitForAnother(t *testing.T) {
 		events = append(events, r.Events(2, acme, r.Rig.Webhook(acme, settings))...)
 	}
 	unreadable := func(tenant, body string, size int64) *wire.Unreadable {
-		return &wire.Unreadable{Stamp: r.Stamp(), Subject: "hookline.events." + tenant + ".live.a", Body: []byte(body), Size: size}
+		return &wire.Unreadable{Stamp: r.Stamp(), Subject: "hookline.events." + tenant + ".live.a", Body: []byte(body), Size: size, MessageId: "key"}
 	}
 	const good = `{"data":{}}`
 	r.Fanout(&wire.Batch{Unreadable: []*wire.Unreadable{
@@ -164,8 +165,9 @@ func TestDeadLettersOfOneWebhookDoNotWaitForAnother(t *testing.T) {
 	assert.Equal(t, []any{"running", 9, 2, 5}, r.progress(job))
 	assert.Equal(t, 3, r.Count("unreadable_messages"))
 	msg, err := r.Bus.Last(t.Context(), bus.Events, bus.EventsFilter(r.Bus.Partition("acme")))
-	require.NoError(t, err)
-	assert.JSONEq(t, good, string(msg.Data))
+	var intake wire.Intake
+	require.NoError(t, errors.Join(err, msg.Decode(&intake)))
+	assert.Equal(t, event.KeyedID("acme", false, "key"), intake.GetEvents()[0].GetId())
 
 	ht.Refused(t, r.Stop(t.Context(), acme, job.ID), "not_found")
 	require.NoError(t, r.Stop(t.Context(), ht.Admin, job.ID))

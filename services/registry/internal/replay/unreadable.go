@@ -1,14 +1,15 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/event"
@@ -73,8 +74,7 @@ func (r *Runner) republishOne(ctx context.Context, stamp int64) (sent bool, err 
 	if u.GetSize() > int64(len(body)) {
 		return false, nil
 	}
-	header := event.HeaderOf(u)
-	e, err := event.FromNATS(u.GetSubject(), header, body)
+	e, err := event.FromNATS(u.GetSubject(), event.HeaderOf(u), body)
 	if err == nil {
 		err = r.Tenants.Usable(ctx, e.GetTenant())
 	}
@@ -85,9 +85,13 @@ func (r *Runner) republishOne(ctx context.Context, stamp int64) (sent bool, err 
 		return false, err
 	}
 
-	msg := &nats.Msg{Subject: u.GetSubject(), Header: nats.Header(header), Data: body}
-	// The broker may still know the producer's own id. With this one, a pass that is repeated gives the same event.
-	msg.Header.Set(jetstream.MsgIDHeader, wire.UnreadableID(stamp))
+	// On its own subject the message would have to keep its Nats-Msg-Id to keep its event id, and be dropped as a repeat.
+	id := wire.UnreadableID(stamp)
+	e.Id = cmp.Or(e.GetId(), event.KeyedID(e.GetTenant(), e.GetTestMode(), cmp.Or(u.GetMessageId(), id)))
+	e.CreatedAt = cmp.Or(e.GetCreatedAt(), timestamppb.New(wire.StampTime(stamp)))
+	e.Traceparent = cmp.Or(e.GetTraceparent(), u.GetTraceparent())
+	msg := bus.NewMessage(bus.IntakeSubject(r.Bus.Partition(e.GetTenant())), &wire.Intake{Events: []*wire.Event{e}})
+	msg.Header.Set(jetstream.MsgIDHeader, id)
 	_, err = r.Bus.Publish(ctx, msg)
 	return err == nil, err
 }

@@ -60,7 +60,7 @@ func TestExpiryKeepsOnlyWhatPendingDeliveriesNeed(t *testing.T) {
 	// A repeat may come for a time whose partition is gone.
 	r.Report(ht.Outcome(waiting[2], 1, ht.Succeeded), ht.Outcome(waiting[0], 1, ht.Succeeded))
 	r.Sync()
-	assert.Equal(t, []int{3, 2, 0, 1}, expire())
+	assert.Equal(t, []int{3, 2, 0, 2}, expire())
 }
 
 func TestTheNumberOfTablesLevelsOff(t *testing.T) {

@@ -83,7 +83,7 @@ func TestMetricsFollowHistoryWithoutReadingIt(t *testing.T) {
 	r.Sync()
 	r.Report(ht.Outcome(events[0], 2, ht.Succeeded), ht.Outcome(events[1], 2, ht.Dead))
 	r.Sync()
-	_, err := r.Pool.Exec(t.Context(), `UPDATE webhooks SET auth = auth || $1`,
+	_, err := r.Pool.Exec(t.Context(), `UPDATE webhooks SET auth = $1`,
 		api.AuthInfo{Certificate: &api.CertificateInfo{ExpiresAt: api.Time(time.Unix(2e9, 0))}})
 	require.NoError(t, err)
 

@@ -280,6 +280,7 @@ CREATE TABLE cancellations (
     filter      jsonb       NOT NULL,
     -- Dispatchers have ended all deliveries before this stamp.
     first_stamp bigint      NOT NULL,
+    created_at  timestamptz NOT NULL DEFAULT now(),
     visited_at  timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (webhook_id, version)
 );

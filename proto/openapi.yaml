@@ -199,11 +199,16 @@ paths:
       operationId: publishEvent
       tags: [publishing]
       summary: Publish an event
+      description: With `ce-*` headers, the request is a CloudEvent in binary mode, and its body is the data.
       requestBody:
         required: true
         content:
           application/json:
             schema: {$ref: "#/components/schemas/NewEvent"}
+          application/cloudevents+json:
+            schema: {type: object, description: A CloudEvent with the attribute testmode.}
+          application/protobuf:
+            schema: {type: string, format: binary, description: A hookline.v1.NewEvent.}
       responses:
         "202":
           description: The event is on disk.
@@ -232,6 +237,109 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/BatchResults"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/event-types:
+    get:
+      operationId: listEventTypes
+      tags: [catalogue]
+      summary: List event types, by name
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: OK.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventTypeList"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: createEventType
+      tags: [catalogue]
+      summary: Add an event type
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/EventTypeSettings"}
+      responses:
+        "201":
+          description: Created.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventType"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/event-types/{name}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getEventType
+      tags: [catalogue]
+      summary: Read an event type
+      responses:
+        "200":
+          description: OK.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventType"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putEventType
+      tags: [catalogue]
+      summary: Add an event type, or replace all of it
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/EventTypeSettings"}
+      responses:
+        "200":
+          description: Replaced.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventType"}
+        "201":
+          description: Created.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventType"}
+        default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: updateEventType
+      tags: [catalogue]
+      summary: Change an event type
+      description: A merge patch, in which `schema` and `example` are replaced whole.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/EventTypeSettings"}
+      responses:
+        "200":
+          description: OK.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventType"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteEventType
+      tags: [catalogue]
+      summary: Remove an event type
+      responses:
+        "204": {description: Removed. Its events are still delivered.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/asyncapi:
+    get:
+      operationId: getAsyncAPI
+      tags: [catalogue]
+      summary: Export the catalogue
+      parameters:
+        - {name: profile, in: query, description: By default the platform's default., schema: {type: string}}
+      responses:
+        "200":
+          description: An AsyncAPI 3.0 document of what a webhook receives.
+          content:
+            application/json:
+              schema: {type: object}
         default: {$ref: "#/components/responses/Problem"}
   /v1/webhooks:
     get:
@@ -740,6 +848,28 @@ components:
       properties:
         results: {type: array, items: {$ref: "#/components/schemas/BatchResult"}}
 
+    JSONSchema:
+      description: A JSON Schema of an event's data, of draft 2020-12 unless its $schema names another.
+      x-go-type: json.RawMessage
+    EventTypeSettings:
+      type: object
+      properties:
+        name: {type: string, description: Required unless the path has it., example: invoice.paid}
+        description: {type: string}
+        schema: {$ref: "#/components/schemas/JSONSchema"}
+        example: {$ref: "#/components/schemas/EventData"}
+        enforced: {type: boolean, description: Refuses an event that breaks the schema.}
+    EventType:
+      type: object
+      required: [name, enforced, createdAt, updatedAt]
+      properties:
+        name: {type: string}
+        description: {type: string}
+        schema: {$ref: "#/components/schemas/JSONSchema"}
+        example: {$ref: "#/components/schemas/EventData"}
+        enforced: {type: boolean}
+        createdAt: {$ref: "#/components/schemas/Timestamp"}
+        updatedAt: {$ref: "#/components/schemas/Timestamp"}
     AuthType: {type: string, enum: [standardWebhooks, hmac, oauth2, mtls]}
     Auth:
       description: Which fields apply depends on the type. Secrets and private keys can never be read back.
@@ -805,6 +935,7 @@ components:
         checkUrl: {type: boolean}
         paused: {type: boolean}
         ordered: {type: boolean}
+        filter: {type: string, description: A CEL expression that an event must pass., example: data.total > 100}
         disableOnGone: {type: boolean}
         disableAfter: {$ref: "#/components/schemas/Interval"}
     NewWebhook:
@@ -840,6 +971,7 @@ components:
         checkUrl: {type: boolean}
         paused: {type: boolean}
         ordered: {type: boolean}
+        filter: {type: string, description: A CEL expression that an event must pass., example: data.total > 100}
         disableOnGone: {type: boolean}
         disableAfter: {$ref: "#/components/schemas/Interval"}
         health: {$ref: "#/components/schemas/Health"}
@@ -863,6 +995,8 @@ components:
         privateKey: {type: string}
     TestSend:
       type: object
+      properties:
+        eventType: {type: string, description: Sends the catalogue's example of this type. Only in test mode.}
 
     Event:
       type: object
@@ -1067,6 +1201,12 @@ components:
       required: [data, nextCursor]
       properties:
         data: {type: array, items: {$ref: "#/components/schemas/Key"}}
+        nextCursor: {type: string, nullable: true}
+    EventTypeList:
+      type: object
+      required: [data, nextCursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/EventType"}}
         nextCursor: {type: string, nullable: true}
     WebhookList:
       type: object

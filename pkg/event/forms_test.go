@@ -64,9 +64,9 @@ func TestEveryFormGivesTheSameEvent(t *testing.T) {
 	for name, m := range map[string]message{
 		"JSON": {nil, `{"type":"a.b","testMode":false,"id":"` + ownID + `","scopes":["eu","us"],"orderingKey":"42",` +
 			`"createdAt":"2026-11-03T10:15:42Z","user":{"name":"Zoë 100%"},"data":` + awkward + `}`},
-		"structured":              {structured, "\uFEFF{" + attributes + `,"data":` + awkward + "}\r\n"},
+		"structured":               {structured, "\uFEFF{" + attributes + `,"data":` + awkward + "}\r\n"},
 		"structured, with no type": {nil, `{"data":` + awkward + `,` + attributes + `}`},
-		"structured, in base64":   {structured, `{` + attributes + `,"data_base64":"` + base64.StdEncoding.EncodeToString([]byte(awkward)) + `"}`},
+		"structured, in base64":    {structured, `{` + attributes + `,"data_base64":"` + base64.StdEncoding.EncodeToString([]byte(awkward)) + `"}`},
 		"binary": {binary("ce-time", "2026-11-03T10:15:42Z", "CE-EVENTID", ownID, "ce-scopes", `"eu,us"`, "ce-username", "Zo%C3%AB%20100%25",
 			"ce-partitionkey", "42", "Content-Type", "application/x-www-form-urlencoded"), "\uFEFF" + awkward + "\r\n"},
 		"protobuf": {protobuf, marshal(&wire.NewEvent{

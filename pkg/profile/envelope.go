@@ -21,10 +21,7 @@ func appendStandard(b []byte, e *wire.Event, _, _ string) []byte {
 }
 
 func appendEnterprise(b []byte, e *wire.Event, webhookID, webhookName string) []byte {
-	subject, action := e.GetType(), e.GetType()
-	if dot := strings.LastIndexByte(e.GetType(), '.'); dot >= 0 {
-		subject, action = subject[:dot], action[dot+1:]
-	}
+	subject, action := splitType(e.GetType())
 	var email, name *string
 	if user := e.GetUser(); user != nil {
 		email, name = user.Email, user.Name
@@ -37,6 +34,13 @@ func appendEnterprise(b []byte, e *wire.Event, webhookID, webhookName string) []
 	b = appendNullable(b, `,"User":{"Email":`, email)
 	b = appendNullable(b, `,"Name":`, name)
 	return appendData(b, `},"Data":`, e)
+}
+
+func splitType(eventType string) (subject, action string) {
+	if dot := strings.LastIndexByte(eventType, '.'); dot >= 0 {
+		return eventType[:dot], eventType[dot+1:]
+	}
+	return eventType, eventType
 }
 
 func appendString(b []byte, before, s string) []byte {

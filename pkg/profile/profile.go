@@ -20,6 +20,8 @@ type Profile struct {
 	Name string
 	// AppendBody appends the body of a request. The event's data is copied byte for byte.
 	AppendBody func(dst []byte, event *wire.Event, webhookID, webhookName string) []byte
+	// BodySchema returns the JSON Schema of each member of that body, given that of the data.
+	BodySchema func(eventType string, data any) map[string]any
 	// Waits are the pauses between attempts, of which there is one more.
 	Waits []time.Duration
 	// Timeout applies to a webhook that sets none.
@@ -36,6 +38,7 @@ var profiles = []*Profile{
 	{
 		Name:       Standard,
 		AppendBody: appendStandard,
+		BodySchema: standardSchema,
 		Waits: []time.Duration{
 			time.Minute, 5 * time.Minute, 30 * time.Minute,
 			2 * time.Hour, 6 * time.Hour, 12 * time.Hour, 24 * time.Hour, 24 * time.Hour,
@@ -45,6 +48,7 @@ var profiles = []*Profile{
 	{
 		Name:            Enterprise,
 		AppendBody:      appendEnterprise,
+		BodySchema:      enterpriseSchema,
 		Waits:           rounds(24, time.Hour, 5*time.Second, 5*time.Second, 5*time.Second),
 		Timeout:         10 * time.Second,
 		RequiresName:    true,

@@ -22,8 +22,8 @@ const (
 	Filtered   Verdict = "filter"
 )
 
-// Judge applies a rule to an event of the same tenant and mode.
-func Judge(r *wire.Rule, e *wire.Event) Verdict {
+// screen applies all of a rule but its filter.
+func screen(r *wire.Rule, e *wire.Event) Verdict {
 	switch {
 	case !r.GetEnabled():
 		return Off

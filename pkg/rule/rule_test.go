@@ -40,15 +40,20 @@ func TestCheckPattern(t *testing.T) {
 	}
 }
 
+func judge(r *wire.Rule, e *wire.Event) rule.Verdict {
+	verdict, _ := (&rule.Trial{Event: e}).Judge(&rule.Rule{Rule: r})
+	return verdict
+}
+
 func TestJudge(t *testing.T) {
 	t.Parallel()
 	all := []string{"*"}
 	e := &wire.Event{Type: "a.b", Scopes: []string{"eu", "us"}}
-	assert.Equal(t, rule.Match, rule.Judge(&wire.Rule{Enabled: true, EventTypes: all}, e))
-	assert.Equal(t, rule.Match, rule.Judge(&wire.Rule{Enabled: true, EventTypes: all, Scopes: []string{"us", "jp"}}, e))
-	assert.Equal(t, rule.Off, rule.Judge(&wire.Rule{EventTypes: all}, e))
-	assert.Equal(t, rule.OtherType, rule.Judge(&wire.Rule{Enabled: true, EventTypes: []string{"a.c"}}, e))
+	assert.Equal(t, rule.Match, judge(&wire.Rule{Enabled: true, EventTypes: all}, e))
+	assert.Equal(t, rule.Match, judge(&wire.Rule{Enabled: true, EventTypes: all, Scopes: []string{"us", "jp"}}, e))
+	assert.Equal(t, rule.Off, judge(&wire.Rule{EventTypes: all}, e))
+	assert.Equal(t, rule.OtherType, judge(&wire.Rule{Enabled: true, EventTypes: []string{"a.c"}}, e))
 	scoped := &wire.Rule{Enabled: true, EventTypes: all, Scopes: []string{"jp"}}
-	assert.Equal(t, rule.OtherScope, rule.Judge(scoped, e))
-	assert.Equal(t, rule.OtherScope, rule.Judge(scoped, &wire.Event{Type: "a.b"}))
+	assert.Equal(t, rule.OtherScope, judge(scoped, e))
+	assert.Equal(t, rule.OtherScope, judge(scoped, &wire.Event{Type: "a.b"}))
 }

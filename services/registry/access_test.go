@@ -24,6 +24,7 @@ func TestEachRoleMayUseExactlyItsRoutes(t *testing.T) {
 		publish    = "admin producer"
 		reading    = "admin viewer gateway tenant"
 		writing    = "admin gateway tenant"
+		anybody    = reading + " producer"
 	)
 	operations := map[string]struct{ roles, body string }{
 		"listTenants": {inspect, ""}, "createTenant": {administer, `{"id":"new"}`}, "getTenant": {inspect, ""},
@@ -32,6 +33,8 @@ func TestEachRoleMayUseExactlyItsRoutes(t *testing.T) {
 		"getTenantKey": {inspect, ""}, "revokeTenantKey": {administer, ""},
 		"listKeys": {inspect, ""}, "createKey": {administer, `{"role":"admin"}`}, "getKey": {inspect, ""}, "revokeKey": {administer, ""},
 		"publishEvent": {publish, anEvent}, "publishBatch": {publish, `{"events":[]}`},
+		"listEventTypes": {anybody, ""}, "getEventType": {anybody, ""}, "getAsyncAPI": {anybody, ""}, "deleteEventType": {administer, ""},
+		"createEventType": {administer, `{"name":"a.b"}`}, "putEventType": {administer, "{}"}, "updateEventType": {administer, "{}"},
 		"listWebhooks": {reading, ""}, "createWebhook": {writing, hook("")}, "getWebhook": {reading, ""},
 		"updateWebhook": {writing, "{}"}, "deleteWebhook": {writing, ""}, "rotateWebhook": {writing, ""}, "testWebhook": {writing, ""},
 		"replayWebhook": {writing, `{"since":"2026-01-01T00:00:00Z"}`}, "getReplay": {reading, ""}, "stopReplay": {writing, ""},
@@ -49,7 +52,7 @@ func TestEachRoleMayUseExactlyItsRoutes(t *testing.T) {
 
 	doc, _ := document()
 	for template, item := range doc.Paths.Map() {
-		path := strings.NewReplacer("{tenant}", "absent", "{id}", uuid.NewString()).Replace(template)
+		path := strings.NewReplacer("{tenant}", "absent", "{name}", "a.b", "{id}", uuid.NewString()).Replace(template)
 		for method, operation := range item.Operations() {
 			want, listed := operations[operation.OperationID]
 			require.True(t, listed, "say who may %s", operation.OperationID)

@@ -54,6 +54,8 @@ type Config struct {
 	TenantAccess string
 	// AutoCreateTenants makes the first use of a tenant create it.
 	AutoCreateTenants bool
+	// StrictEventTypes lets a webhook list only what the catalogue has.
+	StrictEventTypes bool
 	// MaxWebhooks is for each tenant and mode.
 	MaxWebhooks int
 	// TenantRate is how many requests a second one replica takes from one tenant key.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/services/registry/internal/cancel"
+	"github.com/hookline-dev/hookline/services/registry/internal/catalogue"
 	"github.com/hookline-dev/hookline/services/registry/internal/database"
 	"github.com/hookline-dev/hookline/services/registry/internal/feed"
 	"github.com/hookline-dev/hookline/services/registry/internal/history"
@@ -58,6 +59,9 @@ func Run(ctx context.Context, cfg Config) error {
 		}
 		defer gauges.Unregister() //nolint:errcheck // There is nothing left to do about it.
 		background.Go(func() { lead(session, cfg, b, services) })
+		background.Go(func() {
+			cfg.Monitor.Every(session, "read the schemas", catalogue.RefreshEvery, services.Catalogue.Refresh)
+		})
 		background.Go(func() { cfg.Monitor.Every(session, databaseTask, time.Second, ping(pool)) })
 		background.Go(func() {
 			cfg.Monitor.Every(session, "expire idempotency keys", 10*time.Second, services.Idempotency.Expire)
@@ -101,11 +105,12 @@ func assemble(cfg Config, b *bus.Bus, pool *pgxpool.Pool, f *feed.Feed) httpapi.
 	s.Keys = keys.New(pool, s.Tenants, keys.Config{
 		AdminKey: cfg.AdminKey, TenantRate: cfg.TenantRate, TenantsReadOnly: cfg.TenantAccess == ReadOnly,
 	})
+	s.Catalogue = catalogue.New(pool, f, cfg.StrictEventTypes)
 	s.Webhooks = &webhooks.Service{
-		Pool: pool, Feed: f, Keyring: cfg.Keyring, Conn: b.Conn(), Tenants: s.Tenants, Health: vitals.NewReader(pool),
+		Pool: pool, Feed: f, Keyring: cfg.Keyring, Conn: b.Conn(), Tenants: s.Tenants, Catalogue: s.Catalogue, Health: vitals.NewReader(pool),
 		Policy: webhooks.Policy{Profiles: cfg.Profiles, AuthTypes: cfg.AuthTypes, Egress: cfg.Egress, MaxWebhooks: cfg.MaxWebhooks},
 	}
-	s.Ingest = ingest.New(b, s.Tenants)
+	s.Ingest = ingest.New(b, s.Tenants, s.Catalogue)
 	s.History, s.Replays, s.Status = history.New(pool), replay.New(pool), status.New(pool, b)
 	s.Cancel = &cancel.Service{Pool: pool, Webhooks: s.Webhooks}
 	return s

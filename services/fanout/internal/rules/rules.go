@@ -22,7 +22,7 @@ type Table struct {
 	bus       *bus.Bus
 	partition int
 
-	tenants  map[string]bool
+	tenants map[string]bool
 	// webhooks are in the order of their ids, as a [rule.Trial] needs them.
 	webhooks map[audience][]webhook
 	schemas  map[string]*schema.Enforcer

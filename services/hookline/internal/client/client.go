@@ -35,7 +35,7 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		listenCommand(), publishCommand(), publishBatchCommand(), statusCommand(), traceCommand(), tailCommand(),
 		webhooksCommand(), eventsCommand(), deliveriesCommand(), deadLettersCommand(), replaysCommand(),
-		tenantsCommand(), keysCommand(), auditLogCommand(),
+		eventTypesCommand(), tenantsCommand(), keysCommand(), auditLogCommand(),
 	}
 }
 

@@ -149,6 +149,11 @@ func (f fields) parse(path, parent, text string) (any, error) {
 	if err := strictjson.CheckUTF8([]byte(text)); err != nil {
 		return nil, err
 	}
+	if kind == reflect.TypeFor[json.RawMessage]() {
+		var value json.RawMessage
+		err := json.Unmarshal([]byte(text), &value)
+		return value, err
+	}
 	switch kind.Kind() {
 	case reflect.String:
 		return text, nil

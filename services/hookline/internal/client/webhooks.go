@@ -120,8 +120,9 @@ func (s *session) rotateWebhook() *cobra.Command {
 }
 
 func (s *session) testWebhook() *cobra.Command {
-	return s.webhookCommand("test WEBHOOK_ID", "Send one test event now, and fail if it does", func(ctx context.Context, args []string) error {
-		attempt, err := read[api.Attempt](s.api.TestWebhook(ctx, args[0], api.TestSend{}))
+	var request api.TestSend
+	cmd := s.webhookCommand("test WEBHOOK_ID", "Send one test event now, and fail if it does", func(ctx context.Context, args []string) error {
+		attempt, err := read[api.Attempt](s.api.TestWebhook(ctx, args[0], request))
 		if err != nil {
 			return err
 		}
@@ -133,6 +134,8 @@ func (s *session) testWebhook() *cobra.Command {
 		}
 		return nil
 	})
+	textFlag(cmd, &request.EventType, "event-type", "send the catalogue's example of this type, in test mode")
+	return cmd
 }
 
 func (s *session) replayWebhook() *cobra.Command {

@@ -25,7 +25,9 @@ import (
 // Commands returns the commands that run on a server.
 func Commands(version string) []*cobra.Command {
 	var commands []*cobra.Command
-	for _, command := range []func(*settings) *cobra.Command{devCommand, registryCommand, fanoutCommand, dispatcherCommand, resealCommand} {
+	for _, command := range []func(*settings) *cobra.Command{
+		devCommand, registryCommand, fanoutCommand, dispatcherCommand, relayCommand, resealCommand,
+	} {
 		commands = append(commands, command(&settings{version: version}))
 	}
 	return commands
@@ -63,7 +65,7 @@ func registryCommand(s *settings) *cobra.Command {
 		})
 	flags := cmd.Flags()
 	s.registryFlags(flags, ":8080")
-	s.databaseFlag(flags)
+	s.databaseFlag(flags, &s.registry.DatabaseURL)
 	s.keyringFlag(flags)
 	s.egressFlag(flags)
 	s.tenantsFlag(flags)
@@ -119,7 +121,7 @@ func resealCommand(s *settings) *cobra.Command {
 	}
 	s.logFlags(cmd.Flags(), slog.LevelWarn, "text")
 	s.natsFlags(cmd.Flags())
-	s.databaseFlag(cmd.Flags())
+	s.databaseFlag(cmd.Flags(), &s.registry.DatabaseURL)
 	s.keyringFlag(cmd.Flags())
 	return cmd
 }

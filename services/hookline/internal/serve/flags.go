@@ -46,12 +46,16 @@ func (s *settings) opsFlags(flags *pflag.FlagSet, address string) {
 	flags.BoolVar(&s.profiling, "pprof", false, "serve /debug/pprof/ on --ops-listen")
 }
 
-func (s *settings) natsFlags(flags *pflag.FlagSet) {
+func (s *settings) connectionFlags(flags *pflag.FlagSet) {
 	setting.Secret(flags, &s.bus.URL, "nats-url", nats.DefaultURL, "NATS servers, separated by commas, with a user and password if need be")
 	flags.StringVar(&s.bus.CredentialsFile, "nats-credentials-file", "", "`file` with a NATS user's JWT and seed")
 	flags.StringVar(&s.bus.CAFile, "nats-ca-file", "", "PEM `file` of the roots that NATS's certificate must lead to")
 	flags.StringVar(&s.bus.CertFile, "nats-cert-file", "", "PEM `file` of a client certificate for NATS")
 	flags.StringVar(&s.bus.KeyFile, "nats-key-file", "", "PEM `file` of that certificate's key")
+}
+
+func (s *settings) natsFlags(flags *pflag.FlagSet) {
+	s.connectionFlags(flags)
 	flags.StringVar(&s.bus.Domain, "nats-domain", "", "JetStream domain")
 	flags.IntVar(&s.bus.Replicas, "stream-replicas", 0, "copies of each stream; 3 on a NATS cluster"+keptOr(1))
 }
@@ -81,8 +85,8 @@ func (s *settings) tenantsFlag(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.autoCreateTenants, "auto-create-tenants", false, "create a tenant at its first use; set it on registry and fan-out alike")
 }
 
-func (s *settings) databaseFlag(flags *pflag.FlagSet) {
-	setting.Secret(flags, &s.registry.DatabaseURL, "database-url", "", "PostgreSQL connection string")
+func (s *settings) databaseFlag(flags *pflag.FlagSet, url *string) {
+	setting.Secret(flags, url, "database-url", "", "PostgreSQL connection string; for the relay, of the producer's database")
 }
 
 func (s *settings) registryFlags(flags *pflag.FlagSet, address string) {
@@ -95,6 +99,7 @@ func (s *settings) registryFlags(flags *pflag.FlagSet, address string) {
 		"authentication that tenants may choose (default "+strings.Join(registry.AuthTypes(), ",")+")")
 	c.TenantAccess = registry.ReadWrite
 	setting.Choice(flags, &c.TenantAccess, "tenant-access", "what tenants' own keys may do", registry.ReadWrite, registry.ReadOnly)
+	flags.BoolVar(&c.StrictEventTypes, "strict-event-types", false, "refuse a webhook's event type that is not in the catalogue")
 	flags.IntVar(&c.MaxWebhooks, "max-webhooks", registry.DefaultMaxWebhooks, "most webhooks of one tenant and mode")
 	flags.Float64Var(&c.TenantRate, "tenant-rate", registry.DefaultTenantRate, "most requests a second of one tenant key, at each registry")
 	c.Retention = registry.DefaultRetention

@@ -1,4 +1,4 @@
-// Package feed carries changes of tenants and webhooks from PostgreSQL to the broker.
+// Package feed carries changes of tenants, webhooks and event types from PostgreSQL to the broker.
 //
 // A change commits with a row in the outbox, and its caller is answered only once the row is published.
 // Replicas relay without locks, so a frozen one holds up nobody: readers ignore a version that is not newer.

@@ -15,11 +15,16 @@ import (
 
 // AddTenant puts a version of a tenant in the outbox.
 func AddTenant(ctx context.Context, tx pgx.Tx, id string, version int64, deleted bool) error {
-	change, err := proto.Marshal(&wire.Change{Tenant: id, Version: version, Deleted: deleted})
+	return add(ctx, tx, &wire.Change{Tenant: id, Version: version, Deleted: deleted})
+}
+
+// add puts a change in the outbox that dispatchers need not know of.
+func add(ctx context.Context, tx pgx.Tx, change *wire.Change) error {
+	encoded, err := proto.Marshal(change)
 	if err != nil {
 		return err
 	}
-	return query.New(tx).AddToOutbox(ctx, []int64{version}, [][]byte{change}, nil)
+	return query.New(tx).AddToOutbox(ctx, []int64{change.GetVersion()}, [][]byte{encoded}, nil)
 }
 
 // AddWebhooks puts versions of webhooks in the outbox. Each goes to fan-out too, whatever has changed:
@@ -65,7 +70,7 @@ func Webhook(w query.Webhook) (*wire.Webhook, error) {
 func changeOf(w query.Webhook) *wire.Change {
 	rule := &wire.Rule{WebhookId: w.ID.String(), TestMode: w.TestMode}
 	if !w.Deleted {
-		rule.Enabled, rule.EventTypes, rule.Scopes = w.Enabled, w.EventTypes, w.Scopes
+		rule.Enabled, rule.EventTypes, rule.Scopes, rule.Filter = w.Enabled, w.EventTypes, w.Scopes, w.Filter
 		if p, ok := profile.Lookup(w.Profile); ok && p.ShowsName {
 			rule.WebhookName = w.Name
 		}

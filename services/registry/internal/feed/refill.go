@@ -13,7 +13,7 @@ import (
 	"github.com/hookline-dev/hookline/services/registry/internal/database/query"
 )
 
-// refill puts all tenants and webhooks on a broker that has never had them, and then lets fan-out start.
+// refill puts all tenants, webhooks and event types on a broker that has never had them, and then lets fan-out start.
 func (f *Feed) refill(ctx context.Context) error {
 	return pgx.BeginTxFunc(ctx, f.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
 		// The snapshot is taken before the key is read. Else a slow replica could store, as if it had
@@ -28,6 +28,9 @@ func (f *Feed) refill(ctx context.Context) error {
 			return err
 		}
 		if err := f.refillWebhooks(ctx, query.New(tx)); err != nil {
+			return err
+		}
+		if err := f.refillTypes(ctx, query.New(tx)); err != nil {
 			return err
 		}
 		filled := &wire.Installation{Id: f.bus.Installation(), Partitions: int32(f.bus.Partitions())}

@@ -51,8 +51,9 @@ func (f *Feed) relayBatch(ctx context.Context) (int, error) {
 		if change.GetRule() != nil {
 			newest[webhook.GetId()] = webhook
 		}
-		partition := f.bus.Partition(change.GetTenant())
-		changes[partition] = append(changes[partition], change)
+		for _, partition := range f.partitionsOf(change) {
+			changes[partition] = append(changes[partition], change)
+		}
 		versions = append(versions, row.Version)
 	}
 

@@ -101,9 +101,11 @@ func (s *server) identify(c echo.Context, r route) error {
 			return err
 		}
 	}
-	if r.audience == forTenants {
+	switch r.audience {
+	case forTenants:
 		caller, err = s.actForTenant(request, caller)
-	} else {
+	case forAnyKey:
+	default:
 		err = caller.MayInspect()
 	}
 	c.Set(callerKey, caller)

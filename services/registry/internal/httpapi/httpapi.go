@@ -17,6 +17,7 @@ import (
 
 	"github.com/hookline-dev/hookline/proto"
 	"github.com/hookline-dev/hookline/services/registry/internal/cancel"
+	"github.com/hookline-dev/hookline/services/registry/internal/catalogue"
 	"github.com/hookline-dev/hookline/services/registry/internal/feed"
 	"github.com/hookline-dev/hookline/services/registry/internal/history"
 	"github.com/hookline-dev/hookline/services/registry/internal/idempotency"
@@ -37,6 +38,7 @@ type Services struct {
 	Keys        *keys.Service
 	Tenants     *tenants.Service
 	Webhooks    *webhooks.Service
+	Catalogue   *catalogue.Service
 	Ingest      *ingest.Service
 	History     *history.Service
 	Cancel      *cancel.Service

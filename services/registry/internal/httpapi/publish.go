@@ -22,7 +22,8 @@ func (s *server) PublishEvent(c echo.Context, tenant string) error {
 	if err != nil {
 		return err
 	}
-	id, err := s.Ingest.Publish(traced(c.Request()), tenant, c.Request().Header.Get(idempotency.Header), body)
+	r := c.Request()
+	id, err := s.Ingest.Publish(traced(r), tenant, r.Header.Get(idempotency.Header), event.Header(r.Header), body)
 	return answer(c, http.StatusAccepted)(api.Accepted{ID: id}, err)
 }
 

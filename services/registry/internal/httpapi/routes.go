@@ -24,6 +24,7 @@ const (
 	forOperators audience = iota
 	forTenants
 	forProducers
+	forAnyKey
 )
 
 // tenantCollections start the paths on which a caller acts for a tenant.
@@ -57,7 +58,7 @@ func readRoutes(document []byte) (map[routeKey]route, error) {
 			if err := json.Unmarshal(text, &operation); err != nil {
 				return nil, fmt.Errorf("read %s %s in the OpenAPI document: %w", method, template, err)
 			}
-			r := route{audience: audienceOf(template, operation.Tags)}
+			r := route{audience: audienceOf(method, template, operation.Tags)}
 			for _, p := range operation.Parameters {
 				if p.Ref != "" {
 					p = spec.Components.Parameters[path.Base(p.Ref)]
@@ -72,11 +73,13 @@ func readRoutes(document []byte) (map[routeKey]route, error) {
 	return routes, nil
 }
 
-func audienceOf(template string, tags []string) audience {
+func audienceOf(method, template string, tags []string) audience {
 	collection, _, _ := strings.Cut(strings.TrimPrefix(template, "/v1/"), "/")
 	switch {
 	case slices.Contains(tags, "publishing"):
 		return forProducers
+	case slices.Contains(tags, "catalogue") && method == "get":
+		return forAnyKey
 	case slices.Contains(tenantCollections, collection):
 		return forTenants
 	default:

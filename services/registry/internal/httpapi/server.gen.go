@@ -14,6 +14,9 @@ import (
 
 // ServerInterface represents all server handlers.
 type ServerInterface interface {
+	// GetAsyncAPI Export the catalogue
+	// (GET /v1/asyncapi)
+	GetAsyncAPI(ctx echo.Context, params GetAsyncAPIParams) error
 	// FollowAttempts Follow attempts as they are recorded
 	// (GET /v1/attempts)
 	FollowAttempts(ctx echo.Context, params FollowAttemptsParams) error
@@ -47,6 +50,24 @@ type ServerInterface interface {
 	// PublishBatch Publish up to 1,000 events
 	// (POST /v1/event-batches)
 	PublishBatch(ctx echo.Context) error
+	// ListEventTypes List event types, by name
+	// (GET /v1/event-types)
+	ListEventTypes(ctx echo.Context, params ListEventTypesParams) error
+	// CreateEventType Add an event type
+	// (POST /v1/event-types)
+	CreateEventType(ctx echo.Context) error
+	// DeleteEventType Remove an event type
+	// (DELETE /v1/event-types/{name})
+	DeleteEventType(ctx echo.Context, name string) error
+	// GetEventType Read an event type
+	// (GET /v1/event-types/{name})
+	GetEventType(ctx echo.Context, name string) error
+	// UpdateEventType Change an event type
+	// (PATCH /v1/event-types/{name})
+	UpdateEventType(ctx echo.Context, name string) error
+	// PutEventType Add an event type, or replace all of it
+	// (PUT /v1/event-types/{name})
+	PutEventType(ctx echo.Context, name string) error
 	// ListEvents List events
 	// (GET /v1/events)
 	ListEvents(ctx echo.Context, params ListEventsParams) error
@@ -133,6 +154,24 @@ type ServerInterface interface {
 // ServerInterfaceWrapper converts echo contexts to parameters.
 type ServerInterfaceWrapper struct {
 	Handler ServerInterface
+}
+
+// GetAsyncAPI converts echo context to params.
+func (w *ServerInterfaceWrapper) GetAsyncAPI(ctx echo.Context) error {
+	var err error
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params GetAsyncAPIParams
+	// ------------- Optional query parameter "profile" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "profile", ctx.QueryParams(), &params.Profile, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter profile: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.GetAsyncAPI(ctx, params)
+	return err
 }
 
 // FollowAttempts converts echo context to params.
@@ -486,6 +525,104 @@ func (w *ServerInterfaceWrapper) PublishBatch(ctx echo.Context) error {
 
 	// Invoke the callback with all the unmarshaled arguments
 	err = w.Handler.PublishBatch(ctx)
+	return err
+}
+
+// ListEventTypes converts echo context to params.
+func (w *ServerInterfaceWrapper) ListEventTypes(ctx echo.Context) error {
+	var err error
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListEventTypesParams
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", ctx.QueryParams(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter limit: %s", err))
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", ctx.QueryParams(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter cursor: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.ListEventTypes(ctx, params)
+	return err
+}
+
+// CreateEventType converts echo context to params.
+func (w *ServerInterfaceWrapper) CreateEventType(ctx echo.Context) error {
+	var err error
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.CreateEventType(ctx)
+	return err
+}
+
+// DeleteEventType converts echo context to params.
+func (w *ServerInterfaceWrapper) DeleteEventType(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.DeleteEventType(ctx, name)
+	return err
+}
+
+// GetEventType converts echo context to params.
+func (w *ServerInterfaceWrapper) GetEventType(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.GetEventType(ctx, name)
+	return err
+}
+
+// UpdateEventType converts echo context to params.
+func (w *ServerInterfaceWrapper) UpdateEventType(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.UpdateEventType(ctx, name)
+	return err
+}
+
+// PutEventType converts echo context to params.
+func (w *ServerInterfaceWrapper) PutEventType(ctx echo.Context) error {
+	var err error
+	// ------------- Path parameter "name" -------------
+	var name string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", ctx.Param("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: ctx.Request().URL.RawPath == ""})
+	if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf("Invalid format for parameter name: %s", err))
+	}
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.PutEventType(ctx, name)
 	return err
 }
 
@@ -1058,6 +1195,13 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.GET(options.BaseURL+"/v1/keys/:id", wrapper.GetKey, options.OperationMiddlewares["getKey"]...)
 	router.POST(options.BaseURL+"/v1/tenants/:tenant/events", wrapper.PublishEvent, options.OperationMiddlewares["publishEvent"]...)
 	router.POST(options.BaseURL+"/v1/event-batches", wrapper.PublishBatch, options.OperationMiddlewares["publishBatch"]...)
+	router.GET(options.BaseURL+"/v1/event-types", wrapper.ListEventTypes, options.OperationMiddlewares["listEventTypes"]...)
+	router.POST(options.BaseURL+"/v1/event-types", wrapper.CreateEventType, options.OperationMiddlewares["createEventType"]...)
+	router.DELETE(options.BaseURL+"/v1/event-types/:name", wrapper.DeleteEventType, options.OperationMiddlewares["deleteEventType"]...)
+	router.GET(options.BaseURL+"/v1/event-types/:name", wrapper.GetEventType, options.OperationMiddlewares["getEventType"]...)
+	router.PATCH(options.BaseURL+"/v1/event-types/:name", wrapper.UpdateEventType, options.OperationMiddlewares["updateEventType"]...)
+	router.PUT(options.BaseURL+"/v1/event-types/:name", wrapper.PutEventType, options.OperationMiddlewares["putEventType"]...)
+	router.GET(options.BaseURL+"/v1/asyncapi", wrapper.GetAsyncAPI, options.OperationMiddlewares["getAsyncAPI"]...)
 	router.GET(options.BaseURL+"/v1/webhooks", wrapper.ListWebhooks, options.OperationMiddlewares["listWebhooks"]...)
 	router.POST(options.BaseURL+"/v1/webhooks", wrapper.CreateWebhook, options.OperationMiddlewares["createWebhook"]...)
 	router.DELETE(options.BaseURL+"/v1/webhooks/:id", wrapper.DeleteWebhook, options.OperationMiddlewares["deleteWebhook"]...)

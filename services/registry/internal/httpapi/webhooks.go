@@ -51,9 +51,10 @@ func (s *server) RotateWebhook(c echo.Context, id string) error {
 }
 
 func (s *server) TestWebhook(c echo.Context, id string) error {
-	if err := decodeOptional(c, &struct{}{}); err != nil {
+	var body api.TestSend
+	if err := decodeOptional(c, &body); err != nil {
 		return err
 	}
-	attempt, e, err := s.Webhooks.Test(c.Request().Context(), callerOf(c), id)
+	attempt, e, err := s.Webhooks.Test(c.Request().Context(), callerOf(c), id, body)
 	return answer(c, http.StatusOK)(history.ShowAttempt(attempt, e.GetId()), err)
 }

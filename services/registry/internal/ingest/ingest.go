@@ -35,18 +35,24 @@ type Tenants interface {
 	Exists(ctx context.Context, tenant string) error
 }
 
+// Schemas refuses an event that breaks the schema of its type.
+type Schemas interface {
+	CheckSchema(e *wire.Event) error
+}
+
 // Service is safe for concurrent use, and runs nothing while it is idle.
 type Service struct {
 	bus     *bus.Bus
 	tenants Tenants
+	schemas Schemas
 	// packed has a queue for each partition. Events with an id or key all share keyed.
 	packed []*queue
 	keyed  *queue
 }
 
 // New returns a Service.
-func New(b *bus.Bus, tenants Tenants) *Service {
-	s := &Service{bus: b, tenants: tenants}
+func New(b *bus.Bus, tenants Tenants, schemas Schemas) *Service {
+	s := &Service{bus: b, tenants: tenants, schemas: schemas}
 	for partition := range b.Partitions() {
 		s.packed = append(s.packed, &queue{write: func(ctx context.Context, group []*submission) {
 			s.writePacked(ctx, partition, group)
@@ -74,11 +80,11 @@ type submission struct {
 
 // Publish stores the event in a request, and returns its id: for a repeat, that of the first.
 // It does not keep body.
-func (s *Service) Publish(ctx context.Context, tenant, idempotencyKey string, body []byte) (string, error) {
+func (s *Service) Publish(ctx context.Context, tenant, idempotencyKey string, header event.Header, body []byte) (string, error) {
 	if err := checkKey("Idempotency-Key", idempotencyKey); err != nil {
 		return "", err
 	}
-	e, err := event.FromHTTP(tenant, nil, body)
+	e, err := event.FromHTTP(tenant, header, body)
 	if err != nil {
 		return "", err
 	}
@@ -151,6 +157,9 @@ func (s *Service) submit(ctx context.Context, subs []*submission) {
 		trace    = traceparent.Of(ctx)
 	)
 	for _, sub := range subs {
+		if sub.err == nil {
+			sub.err = s.schemas.CheckSchema(sub.event)
+		}
 		if sub.err == nil {
 			sub.err = s.tenants.Exists(ctx, sub.event.GetTenant())
 		}

@@ -31,10 +31,14 @@ func (unknown allBut) Exists(_ context.Context, tenant string) error {
 	return nil
 }
 
+type noSchemas struct{}
+
+func (noSchemas) CheckSchema(*wire.Event) error { return nil }
+
 func start(t *testing.T) (*ingest.Service, *bus.Bus) {
 	t.Helper()
 	b := bustest.Connect(t, bustest.NewBroker(t).Config())
-	return ingest.New(b, allBut("nobody")), b
+	return ingest.New(b, allBut("nobody"), noSchemas{}), b
 }
 
 func body(extra string) []byte { return []byte(`{` + extra + `"type":"a","testMode":false,"data":{}}`) }
@@ -78,7 +82,7 @@ func TestParallelRepeatsAreOneEvent(t *testing.T) {
 				running.Go(func() {
 					key, extra := request(i)
 					var err error
-					answers[i], err = s.Publish(t.Context(), "acme", key, body(extra))
+					answers[i], err = s.Publish(t.Context(), "acme", key, nil, body(extra))
 					assert.NoError(t, err)
 				})
 			}
@@ -97,7 +101,7 @@ func TestAKeyHoldsWithinOneTenantAndMode(t *testing.T) {
 	s, b := start(t)
 	for _, tenant := range []string{"acme", "other"} {
 		for _, mode := range []string{"true", "false"} {
-			_, err := s.Publish(t.Context(), tenant, "k", []byte(`{"type":"a","testMode":`+mode+`,"data":{}}`))
+			_, err := s.Publish(t.Context(), tenant, "k", nil, []byte(`{"type":"a","testMode":`+mode+`,"data":{}}`))
 			require.NoError(t, err)
 		}
 	}
@@ -112,7 +116,7 @@ func TestAKeyThatWasUsedOverNATSGivesThatEvent(t *testing.T) {
 		Subject: "hookline.events.acme.live.a", Data: body(withID(first)), Header: nats.Header{jetstream.MsgIDHeader: {"acme.live.k"}},
 	})
 	require.NoError(t, err)
-	id, err := s.Publish(t.Context(), "acme", "k", body(""))
+	id, err := s.Publish(t.Context(), "acme", "k", nil, body(""))
 	require.NoError(t, err)
 	assert.Equal(t, first, id)
 	assert.Equal(t, 1, bustest.Count(t, b, bus.Events))
@@ -127,7 +131,7 @@ func TestAClaimWhoseEventWasNeverStoredLosesNothing(t *testing.T) {
 	_, err := b.Publish(t.Context(), claim)
 	require.NoError(t, err)
 
-	id, err := s.Publish(t.Context(), "acme", "k", body(withID(uuid.NewString())))
+	id, err := s.Publish(t.Context(), "acme", "k", nil, body(withID(uuid.NewString())))
 	require.NoError(t, err)
 	assert.Equal(t, claimed, id)
 	assert.Equal(t, []string{claimed}, stored(t, b))
@@ -188,10 +192,10 @@ func TestPublishingIsRefusedWhenStorageIsFull(t *testing.T) {
 	cfg := bustest.NewBroker(t).Config()
 	cfg.EventsMaxBytes = 4 << 10
 	b := bustest.Connect(t, cfg)
-	s, accepted := ingest.New(b, allBut("")), 0
+	s, accepted := ingest.New(b, allBut(""), noSchemas{}), 0
 	var err error
 	for ; err == nil; accepted++ {
-		_, err = s.Publish(t.Context(), "acme", "", body(""))
+		_, err = s.Publish(t.Context(), "acme", "", nil, body(""))
 	}
 	assert.Equal(t, http.StatusServiceUnavailable, problem.From(err).Status)
 	assert.Equal(t, "storage_full", problem.From(err).Code)

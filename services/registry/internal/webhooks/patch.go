@@ -46,6 +46,7 @@ func creation(w api.NewWebhook) Patch {
 		URL: w.URL, EventTypes: w.EventTypes, Name: w.Name, Enabled: w.Enabled, Auth: w.Auth, Scopes: w.Scopes,
 		Timeout: w.Timeout, Headers: w.Headers, Retry: w.Retry, MaxConcurrency: w.MaxConcurrency, MaxPerSecond: w.MaxPerSecond,
 		CheckURL: w.CheckURL, Paused: w.Paused, Ordered: w.Ordered, DisableOnGone: w.DisableOnGone, DisableAfter: w.DisableAfter,
+		Filter: w.Filter,
 	}}
 }
 
@@ -57,7 +58,7 @@ func (p Patch) fields() []string {
 		field{"timeout", p.Timeout != nil}, field{"headers", p.Headers != nil}, field{"retry", p.Retry != nil},
 		field{"maxConcurrency", p.MaxConcurrency != nil}, field{"maxPerSecond", p.MaxPerSecond != nil},
 		field{"checkUrl", p.CheckURL != nil}, field{"paused", p.Paused != nil}, field{"ordered", p.Ordered != nil},
-		field{"disableOnGone", p.DisableOnGone != nil}, field{"disableAfter", p.DisableAfter != nil},
+		field{"disableOnGone", p.DisableOnGone != nil}, field{"disableAfter", p.DisableAfter != nil}, field{"filter", p.Filter != nil},
 	), p.Reset...)
 }
 

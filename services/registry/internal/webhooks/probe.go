@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/event"
 	"github.com/hookline-dev/hookline/pkg/problem"
@@ -27,7 +28,7 @@ const (
 )
 
 // Test makes one attempt now, even to a webhook that is off or paused. It leaves no history.
-func (s *Service) Test(ctx context.Context, caller access.Caller, id string) (*wire.Attempt, *wire.Event, error) {
+func (s *Service) Test(ctx context.Context, caller access.Caller, id string, request api.TestSend) (*wire.Attempt, *wire.Event, error) {
 	if err := caller.MayWrite(); err != nil {
 		return nil, nil, err
 	}
@@ -38,6 +39,15 @@ func (s *Service) Test(ctx context.Context, caller access.Caller, id string) (*w
 	e := &wire.Event{
 		Id: uuid.NewString(), Tenant: w.Tenant, TestMode: w.TestMode, Type: testType,
 		CreatedAt: timestamppb.Now(), Data: []byte(testData), Traceparent: traceparent.Of(ctx),
+	}
+	if request.EventType != nil {
+		if !w.TestMode {
+			return nil, nil, problem.Invalid("eventType", "is only for a webhook in test mode: a live receiver could take an example for real")
+		}
+		e.Type = *request.EventType
+		if e.Data, err = s.Catalogue.Example(ctx, "eventType", e.GetType()); err != nil {
+			return nil, nil, err
+		}
 	}
 	attempt, err := s.probe(ctx, w, e)
 	return attempt, e, err

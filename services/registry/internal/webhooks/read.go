@@ -76,7 +76,7 @@ func (s *Service) addHealth(ctx context.Context, webhooks []api.Webhook) error {
 func show(w query.Webhook) api.Webhook {
 	shown := api.Webhook{
 		ID: w.ID.String(), Tenant: w.Tenant, TestMode: w.TestMode, URL: w.URL, Name: api.Optional(w.Name), Profile: w.Profile,
-		Enabled: w.Enabled, EventTypes: w.EventTypes, Scopes: unlessEmpty(w.Scopes),
+		Enabled: w.Enabled, EventTypes: w.EventTypes, Scopes: unlessEmpty(w.Scopes), Filter: api.Optional(w.Filter),
 		Auth: w.Auth, HeaderNames: unlessEmpty(w.HeaderNames),
 		Timeout: api.Duration(w.Timeout), MaxConcurrency: int(w.MaxConcurrency), MaxPerSecond: api.Optional(w.MaxPerSecond),
 		CheckURL: w.CheckURL, Paused: w.Paused, Ordered: w.Ordered,

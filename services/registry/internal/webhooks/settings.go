@@ -2,6 +2,7 @@ package webhooks
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -91,6 +92,7 @@ func (d *draft) merge(p Patch) {
 	merge(&d.Enabled, p.Enabled, p.resets("enabled"), true)
 	merge(&d.EventTypes, p.EventTypes, p.resets("eventTypes"), nil)
 	merge(&d.Scopes, p.Scopes, p.resets("scopes"), []string{})
+	merge(&d.Filter, p.Filter, p.resets("filter"), "")
 	merge(&d.Timeout, (*time.Duration)(p.Timeout), p.resets("timeout"), d.profile.Timeout)
 	merge(&d.MaxPerSecond, p.MaxPerSecond, p.resets("maxPerSecond"), 0)
 	merge(&d.CheckURL, p.CheckURL, p.resets("checkUrl"), false)
@@ -114,7 +116,16 @@ func (d *draft) show() api.Webhook {
 	return shown
 }
 
-// checkSettings judges each given value by itself.
+// checkEventTypes may ask the database, and so comes before any transaction.
+func (s *Service) checkEventTypes(ctx context.Context, given *[]string) error {
+	patterns := api.Value(given, nil)
+	if err := checkList("eventTypes", patterns, rule.CheckPattern); err != nil {
+		return err
+	}
+	return s.Catalogue.CheckPatterns(ctx, "eventTypes", patterns)
+}
+
+// checkSettings judges each other given value by itself.
 func (s *Service) checkSettings(w api.WebhookSettings) error {
 	if w.URL != nil {
 		if err := s.Policy.Egress.CheckURL("url", *w.URL); err != nil {
@@ -122,8 +133,8 @@ func (s *Service) checkSettings(w api.WebhookSettings) error {
 		}
 	}
 	return cmp.Or(
-		checkList("eventTypes", api.Value(w.EventTypes, nil), rule.CheckPattern),
 		checkList("scopes", api.Value(w.Scopes, nil), checkScope),
+		checkFilter(api.Value(w.Filter, "")),
 		database.CheckText("name", api.Value(w.Name, ""), database.MaxNameBytes),
 		checkRange("timeout", w.Timeout, second, maxTimeout),
 		checkWaits(api.Value(w.Retry, api.RetryPolicy{}).Waits),
@@ -158,6 +169,13 @@ func checkScope(field, scope string) error {
 		return problem.Invalid(field, "must not be empty")
 	}
 	return database.CheckText(field, scope, database.MaxNameBytes)
+}
+
+func checkFilter(filter string) error {
+	if err := database.CheckText("filter", filter, rule.MaxFilterBytes); err != nil || filter == "" {
+		return err
+	}
+	return rule.CheckFilter("filter", filter)
 }
 
 func checkWaits(waits *[]api.Duration) error {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -14,6 +16,7 @@ import (
 	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/pkg/egress"
 	"github.com/hookline-dev/hookline/pkg/problem"
+	"github.com/hookline-dev/hookline/pkg/profile"
 	"github.com/hookline-dev/hookline/pkg/seal"
 	"github.com/hookline-dev/hookline/services/registry/internal/access"
 	"github.com/hookline-dev/hookline/services/registry/internal/audit"
@@ -30,6 +33,21 @@ type Policy struct {
 	Egress    egress.Policy
 	// MaxWebhooks is for each tenant and mode.
 	MaxWebhooks int
+}
+
+// Profile returns the profile that a caller has chosen, or the default.
+func (p Policy) Profile(choice *string) (*profile.Profile, error) {
+	chosen, known := profile.Lookup(api.Value(choice, p.Profiles[0]))
+	if !known || !slices.Contains(p.Profiles, chosen.Name) {
+		return nil, problem.Invalid("profile", "must be one of: %s", strings.Join(p.Profiles, ", "))
+	}
+	return chosen, nil
+}
+
+// Catalogue knows the platform's event types. Its errors name field.
+type Catalogue interface {
+	CheckPatterns(ctx context.Context, field string, patterns []string) error
+	Example(ctx context.Context, field, eventType string) ([]byte, error)
 }
 
 // Tenants says whether a tenant exists, and may create it.
@@ -50,10 +68,11 @@ type Service struct {
 	Feed    *feed.Feed
 	Keyring *seal.Keyring
 	// Conn reaches the dispatchers, for URL checks and test sends.
-	Conn    *nats.Conn
-	Tenants Tenants
-	Health  Health
-	Policy  Policy
+	Conn      *nats.Conn
+	Tenants   Tenants
+	Health    Health
+	Catalogue Catalogue
+	Policy    Policy
 }
 
 // edit changes a webhook, which is locked and has its new version already.

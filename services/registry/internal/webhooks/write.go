@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +22,9 @@ import (
 // Create adds a webhook. An event that is published after it returns is delivered.
 func (s *Service) Create(ctx context.Context, caller access.Caller, request api.NewWebhook) (api.Webhook, error) {
 	if err := caller.MayWrite(); err != nil {
+		return api.Webhook{}, err
+	}
+	if err := s.checkEventTypes(ctx, request.EventTypes); err != nil {
 		return api.Webhook{}, err
 	}
 	w, err := s.identify(ctx, caller, request)
@@ -66,13 +68,13 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request api.
 
 // identify returns a new webhook with what is fixed at creation.
 func (s *Service) identify(ctx context.Context, caller access.Caller, request api.NewWebhook) (query.Webhook, error) {
-	w := query.Webhook{
-		ID: uuid.New(), Tenant: caller.Tenant, TestMode: caller.TestMode,
-		Profile:   api.Value(request.Profile, s.Policy.Profiles[0]),
-		CreatedAt: time.Time(api.Value(request.CreatedAt, api.Time(time.Now()))),
+	chosen, err := s.Policy.Profile(request.Profile)
+	if err != nil {
+		return query.Webhook{}, err
 	}
-	if !slices.Contains(s.Policy.Profiles, w.Profile) {
-		return w, problem.Invalid("profile", "must be one of: %s", strings.Join(s.Policy.Profiles, ", "))
+	w := query.Webhook{
+		ID: uuid.New(), Tenant: caller.Tenant, TestMode: caller.TestMode, Profile: chosen.Name,
+		CreatedAt: time.Time(api.Value(request.CreatedAt, api.Time(time.Now()))),
 	}
 	if imported := given(field{"id", request.ID != nil}, field{"createdAt", request.CreatedAt != nil},
 		field{"skipUrlCheck", request.SkipURLCheck != nil}); len(imported) > 0 && !caller.IsPlatform() {
@@ -101,6 +103,9 @@ var errUnchecked = errors.New("the URL must be checked first")
 // Update applies a merge patch.
 func (s *Service) Update(ctx context.Context, caller access.Caller, id string, patch Patch) (api.Webhook, error) {
 	if err := caller.MayWrite(); err != nil {
+		return api.Webhook{}, err
+	}
+	if err := s.checkEventTypes(ctx, patch.EventTypes); err != nil {
 		return api.Webhook{}, err
 	}
 	var d, checked *draft

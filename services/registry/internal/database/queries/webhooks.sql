@@ -15,10 +15,11 @@ RETURNING (CASE WHEN @test_mode THEN test_webhooks ELSE live_webhooks END)::inte
 INSERT INTO webhooks (
     id, tenant, test_mode, version, first_version, deleted, url, name, profile, enabled, event_types, scopes,
     sealed_credentials, auth, header_names, timeout, retry_waits, honor_retry_after, max_concurrency,
-    max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at
+    max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at,
+    filter
 ) VALUES (
     $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24,
-    $25, $26, $27, $28
+    $25, $26, $27, $28, $29
 )
 ON CONFLICT (id) DO UPDATE SET
     version = excluded.version, deleted = excluded.deleted, url = excluded.url, name = excluded.name,
@@ -28,7 +29,7 @@ ON CONFLICT (id) DO UPDATE SET
     max_concurrency = excluded.max_concurrency, max_per_second = excluded.max_per_second,
     check_url = excluded.check_url, paused = excluded.paused, ordered = excluded.ordered,
     disable_on_gone = excluded.disable_on_gone, disable_after = excluded.disable_after,
-    cancellations = excluded.cancellations, updated_at = excluded.updated_at
+    cancellations = excluded.cancellations, updated_at = excluded.updated_at, filter = excluded.filter
 WHERE webhooks.first_version = excluded.first_version;
 
 -- name: GetWebhook :one

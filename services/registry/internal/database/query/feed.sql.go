@@ -84,7 +84,7 @@ func (q *Queries) TenantsAfter(ctx context.Context, iD string, limit int32) ([]T
 }
 
 const webhooksAfter = `-- name: WebhooksAfter :many
-SELECT id, tenant, test_mode, version, first_version, deleted, url, name, profile, enabled, event_types, scopes, sealed_credentials, auth, header_names, timeout, retry_waits, honor_retry_after, max_concurrency, max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at FROM webhooks WHERE id > $1 ORDER BY id LIMIT $2
+SELECT id, tenant, test_mode, version, first_version, deleted, url, name, profile, enabled, event_types, scopes, sealed_credentials, auth, header_names, timeout, retry_waits, honor_retry_after, max_concurrency, max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at, filter FROM webhooks WHERE id > $1 ORDER BY id LIMIT $2
 `
 
 func (q *Queries) WebhooksAfter(ctx context.Context, iD uuid.UUID, limit int32) ([]Webhook, error) {
@@ -125,6 +125,7 @@ func (q *Queries) WebhooksAfter(ctx context.Context, iD uuid.UUID, limit int32) 
 			&i.Cancellations,
 			&i.CreatedAt,
 			&i.UpdatedAt,
+			&i.Filter,
 		); err != nil {
 			return nil, err
 		}

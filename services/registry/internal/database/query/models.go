@@ -21,6 +21,17 @@ type AuditLog struct {
 	Detail string
 }
 
+type EventType struct {
+	Name        string
+	Version     int64
+	Description string
+	Schema      []byte
+	Example     []byte
+	Enforced    bool
+	CreatedAt   time.Time
+	UpdatedAt   time.Time
+}
+
 type Key struct {
 	ID        uuid.UUID
 	Hash      []byte
@@ -75,4 +86,5 @@ type Webhook struct {
 	Cancellations     []byte
 	CreatedAt         time.Time
 	UpdatedAt         time.Time
+	Filter            string
 }

@@ -34,7 +34,7 @@ func (q *Queries) CountWebhook(ctx context.Context, testMode bool, added int32, 
 }
 
 const getWebhook = `-- name: GetWebhook :one
-SELECT id, tenant, test_mode, version, first_version, deleted, url, name, profile, enabled, event_types, scopes, sealed_credentials, auth, header_names, timeout, retry_waits, honor_retry_after, max_concurrency, max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at FROM webhooks WHERE id = $1
+SELECT id, tenant, test_mode, version, first_version, deleted, url, name, profile, enabled, event_types, scopes, sealed_credentials, auth, header_names, timeout, retry_waits, honor_retry_after, max_concurrency, max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at, filter FROM webhooks WHERE id = $1
 `
 
 func (q *Queries) GetWebhook(ctx context.Context, id uuid.UUID) (Webhook, error) {
@@ -69,12 +69,13 @@ func (q *Queries) GetWebhook(ctx context.Context, id uuid.UUID) (Webhook, error)
 		&i.Cancellations,
 		&i.CreatedAt,
 		&i.UpdatedAt,
+		&i.Filter,
 	)
 	return i, err
 }
 
 const listWebhooks = `-- name: ListWebhooks :many
-SELECT id, tenant, test_mode, version, first_version, deleted, url, name, profile, enabled, event_types, scopes, sealed_credentials, auth, header_names, timeout, retry_waits, honor_retry_after, max_concurrency, max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at FROM webhooks
+SELECT id, tenant, test_mode, version, first_version, deleted, url, name, profile, enabled, event_types, scopes, sealed_credentials, auth, header_names, timeout, retry_waits, honor_retry_after, max_concurrency, max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at, filter FROM webhooks
 WHERE NOT deleted
   AND ($1::text = '' OR tenant = $1 AND test_mode = $2)
   AND (id = ANY ($3::uuid[])) = $4::boolean
@@ -139,6 +140,7 @@ func (q *Queries) ListWebhooks(ctx context.Context, arg ListWebhooksParams) ([]W
 			&i.Cancellations,
 			&i.CreatedAt,
 			&i.UpdatedAt,
+			&i.Filter,
 		); err != nil {
 			return nil, err
 		}
@@ -151,7 +153,7 @@ func (q *Queries) ListWebhooks(ctx context.Context, arg ListWebhooksParams) ([]W
 }
 
 const lockWebhook = `-- name: LockWebhook :one
-SELECT id, tenant, test_mode, version, first_version, deleted, url, name, profile, enabled, event_types, scopes, sealed_credentials, auth, header_names, timeout, retry_waits, honor_retry_after, max_concurrency, max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at FROM webhooks WHERE id = $1 FOR NO KEY UPDATE
+SELECT id, tenant, test_mode, version, first_version, deleted, url, name, profile, enabled, event_types, scopes, sealed_credentials, auth, header_names, timeout, retry_waits, honor_retry_after, max_concurrency, max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at, filter FROM webhooks WHERE id = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockWebhook(ctx context.Context, id uuid.UUID) (Webhook, error) {
@@ -186,6 +188,7 @@ func (q *Queries) LockWebhook(ctx context.Context, id uuid.UUID) (Webhook, error
 		&i.Cancellations,
 		&i.CreatedAt,
 		&i.UpdatedAt,
+		&i.Filter,
 	)
 	return i, err
 }
@@ -205,10 +208,11 @@ const saveWebhook = `-- name: SaveWebhook :execrows
 INSERT INTO webhooks (
     id, tenant, test_mode, version, first_version, deleted, url, name, profile, enabled, event_types, scopes,
     sealed_credentials, auth, header_names, timeout, retry_waits, honor_retry_after, max_concurrency,
-    max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at
+    max_per_second, check_url, paused, ordered, disable_on_gone, disable_after, cancellations, created_at, updated_at,
+    filter
 ) VALUES (
     $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24,
-    $25, $26, $27, $28
+    $25, $26, $27, $28, $29
 )
 ON CONFLICT (id) DO UPDATE SET
     version = excluded.version, deleted = excluded.deleted, url = excluded.url, name = excluded.name,
@@ -218,7 +222,7 @@ ON CONFLICT (id) DO UPDATE SET
     max_concurrency = excluded.max_concurrency, max_per_second = excluded.max_per_second,
     check_url = excluded.check_url, paused = excluded.paused, ordered = excluded.ordered,
     disable_on_gone = excluded.disable_on_gone, disable_after = excluded.disable_after,
-    cancellations = excluded.cancellations, updated_at = excluded.updated_at
+    cancellations = excluded.cancellations, updated_at = excluded.updated_at, filter = excluded.filter
 WHERE webhooks.first_version = excluded.first_version
 `
 
@@ -251,6 +255,7 @@ type SaveWebhookParams struct {
 	Cancellations     []byte
 	CreatedAt         time.Time
 	UpdatedAt         time.Time
+	Filter            string
 }
 
 // Changes no row if the id is another webhook's.
@@ -284,6 +289,7 @@ func (q *Queries) SaveWebhook(ctx context.Context, arg SaveWebhookParams) (int64
 		arg.Cancellations,
 		arg.CreatedAt,
 		arg.UpdatedAt,
+		arg.Filter,
 	)
 	if err != nil {
 		return 0, err

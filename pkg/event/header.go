@@ -23,7 +23,7 @@ type Header map[string][]string
 // Get returns a value, or "". Of two spellings of the name it always takes the same.
 func (h Header) Get(name string) (value string) {
 	for key, values := range h {
-		if len(key) == len(name) && len(values) > 0 && strings.EqualFold(key, name) {
+		if len(values) > 0 && isNamed(key, name) {
 			value = max(value, values[0])
 		}
 	}
@@ -32,12 +32,17 @@ func (h Header) Get(name string) (value string) {
 
 // form returns the media type, and whether the header is that of a CloudEvent in binary mode.
 func (h Header) form() (mediaType string, binary bool) {
-	mediaType, _, _ = strings.Cut(h.Get(contentType), ";")
-	for name := range h {
-		binary = binary || isAttribute(name)
+	// Every event comes through here, so one pass does the work of [Header.Get] too.
+	for name, values := range h {
+		if binary = binary || isAttribute(name); len(values) > 0 && isNamed(name, contentType) {
+			mediaType = max(mediaType, values[0])
+		}
 	}
+	mediaType, _, _ = strings.Cut(mediaType, ";")
 	return strings.ToLower(strings.TrimSpace(mediaType)), binary
 }
+
+func isNamed(key, name string) bool { return len(key) == len(name) && strings.EqualFold(key, name) }
 
 func isAttribute(name string) bool {
 	return strings.EqualFold(name[:min(len(name), len(attributePrefix))], attributePrefix)

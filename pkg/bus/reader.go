@@ -18,7 +18,7 @@ const (
 	// A consumer that nobody pulls from is removed after this long, and made again if it is still wanted.
 	consumerLinger = 30 * time.Second
 	// readAheadBytes is how much a Reader gathers while its caller is busy.
-	readAheadBytes = 1 << 20
+	readAheadBytes = 512 << 10
 )
 
 // Reader follows a stream in order, with nothing missed or repeated, through any fault of the broker.
@@ -79,6 +79,13 @@ func (r *Reader) Take() []Message {
 	r.pending, r.bytes = nil, 0
 	Signal(r.taken)
 	return msgs
+}
+
+// Behind reports whether a good deal is waiting to be taken.
+func (r *Reader) Behind() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.bytes >= readAheadBytes/4
 }
 
 // Close stops the reader.
@@ -164,7 +171,7 @@ func (b *Bus) Consume(ctx context.Context, consumer jetstream.Consumer,
 		}
 	},
 		// A message that is larger than a pull would never be delivered.
-		jetstream.PullMaxBytes(3*int(b.conn.MaxPayload())),
+		jetstream.PullMaxBytes(2*int(b.conn.MaxPayload())),
 		jetstream.PullHeartbeat(Heartbeat),
 		jetstream.ConsumeErrHandler(func(jetstream.ConsumeContext, error) { stop() }),
 	)

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// backlogged is the length of tail from which a lane may fall into arrears.
-	backlogged = 16
+	// backlogged is the size of tail from which a lane may fall into arrears.
+	backlogged = 16 << 10
 	// Past either of these, arrears are parked after all: they are in each checkpoint, and a new owner reads them first.
 	maxArrears    = 5000
 	maxArrearsAge = 30 * time.Second
@@ -57,7 +57,7 @@ func (p *partition) distribute(sequence uint64, items []*item, now time.Time) {
 			l.seen = sequence
 			if l.inArrears() {
 				l.leftTo = sequence
-			} else if p.buffer.halfFull() && len(l.queue.tail) >= backlogged && l.standing != stalled && !l.webhook.GetPaused() {
+			} else if p.buffer.halfFull() && l.queue.tailBytes >= backlogged && l.standing != stalled && !l.webhook.GetPaused() {
 				l.leftFrom, l.leftTo = sequence, sequence
 			}
 		}

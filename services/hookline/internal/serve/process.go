@@ -25,7 +25,7 @@ const (
 
 	// heapFloor is allocated and never touched. The services keep so little that the collector,
 	// which has no setting for a least heap, would else run dozens of times a second.
-	heapFloor = 12 << 20
+	heapFloor = 8 << 20
 )
 
 // runner serves until ctx ends, and then drains.

@@ -36,7 +36,8 @@ func (s *System) addBrokers(count int) error {
 		broker.StoreDir = filepath.Join(s.Dir, name)
 		// Streams reserve their full size, so a limit taken from the free disk would refuse them on a small one.
 		config := fmt.Sprintf("server_name: %q\nlisten: %q\nhttp: %q\n"+
-			"jetstream {store_dir: %q, sync_interval: always, max_file_store: 1TB}\n", name, listen, monitor, broker.StoreDir)
+			"jetstream {store_dir: %q, domain: %q, sync_interval: always, max_file_store: 1TB}\n",
+			name, listen, monitor, broker.StoreDir, s.config.BrokerDomain)
 		if count > 1 {
 			routes, err := s.routesOf(broker)
 			if err != nil {

@@ -47,6 +47,8 @@ type Config struct {
 	RetrySpeedup int
 	// BrokerConfig is added to each broker's configuration file.
 	BrokerConfig string
+	// BrokerDomain is the JetStream domain of the brokers and the services.
+	BrokerDomain string
 	// Durable has PostgreSQL sync to disk, as the brokers always do. A kill -9 loses nothing either way.
 	Durable bool
 }
@@ -136,7 +138,7 @@ func (s *System) Add(service Service) *Process {
 	p := &Process{
 		Name: name, LogFile: filepath.Join(s.Dir, name+".log"), OpsURL: "http://" + ops, readyPath: "/readyz",
 		Command: append([]string{s.Hookline, string(service)}, s.config.Flags[service]...),
-		Env:     []string{"HOOKLINE_OPS_LISTEN=" + ops, "HOOKLINE_NATS_URL=" + s.NATSURL()},
+		Env:     []string{"HOOKLINE_OPS_LISTEN=" + ops, "HOOKLINE_NATS_URL=" + s.NATSURL(), "HOOKLINE_NATS_DOMAIN=" + s.config.BrokerDomain},
 	}
 	if len(s.Brokers) > 1 {
 		p.Env = append(p.Env, fmt.Sprint("HOOKLINE_STREAM_REPLICAS=", len(s.Brokers)))

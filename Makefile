@@ -85,3 +85,5 @@ postgres:
 $(TOOLS)/.%:
 	env -u CGO_ENABLED GOBIN=$(TOOLS) go install $($(firstword $(subst @, ,$*)))
 	@rm -f $(TOOLS)/.$(firstword $(subst @, ,$*))@* && touch $@
+
+include deploy/deploy.mk

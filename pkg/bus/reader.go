@@ -18,9 +18,7 @@ const (
 	// A consumer that nobody pulls from is removed after this long, and made again if it is still wanted.
 	consumerLinger = 30 * time.Second
 	// readAheadBytes is how much a Reader gathers while its caller is busy.
-	readAheadBytes = 256 << 10
-	// ownMaxBytes bounds a message that Hookline writes, with its subject and headers.
-	ownMaxBytes = 1<<20 + 16<<10
+	readAheadBytes = 1 << 20
 )
 
 // Reader follows a stream in order, with nothing missed or repeated, through any fault of the broker.
@@ -81,13 +79,6 @@ func (r *Reader) Take() []Message {
 	r.pending, r.bytes = nil, 0
 	Signal(r.taken)
 	return msgs
-}
-
-// Behind reports whether a good deal is waiting to be taken.
-func (r *Reader) Behind() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.bytes >= readAheadBytes/2
 }
 
 // Close stops the reader.
@@ -166,18 +157,14 @@ func (b *Bus) Consume(ctx context.Context, consumer jetstream.Consumer,
 ) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	// A message that is larger than a pull would never be delivered.
-	pullBytes := ownMaxBytes
-	if Stream(consumer.CachedInfo().Stream) == Events {
-		pullBytes += int(b.conn.MaxPayload())
-	}
 	running, err := consumer.Consume(func(msg jetstream.Msg) {
 		meta, err := msg.Metadata()
 		if ctx.Err() != nil || err != nil || handle(ctx, msg, meta) != nil {
 			stop()
 		}
 	},
-		jetstream.PullMaxBytes(pullBytes),
+		// A message that is larger than a pull would never be delivered.
+		jetstream.PullMaxBytes(3*int(b.conn.MaxPayload())),
 		jetstream.PullHeartbeat(Heartbeat),
 		jetstream.ConsumeErrHandler(func(jetstream.ConsumeContext, error) { stop() }),
 	)

@@ -47,7 +47,7 @@ func newRoot() *root {
 	servers := serve.Commands(version())
 	r.addGroup("Servers:", servers)
 	r.addGroup("Client:", client.Commands())
-	r.AddCommand(&cobra.Command{
+	r.AddCommand(probeCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "hookline %s %s %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)

@@ -71,5 +71,6 @@ func (s *source) unpack(batch *wire.Batch) (items []*item) {
 			place++
 		}
 	}
+	s.open = len(items)
 	return items
 }

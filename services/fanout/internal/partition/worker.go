@@ -23,10 +23,6 @@ import (
 const (
 	scope           = "github.com/hookline-dev/hookline/services/fanout"
 	checkpointEvery = time.Second
-
-	// When this many events arrive together, more are coming, and a short wait saves several syncs.
-	busyEvents = 6
-	busyWait   = 15 * time.Millisecond
 )
 
 // Config is what all partitions of a process share.
@@ -68,9 +64,7 @@ type partition struct {
 	// needs no more than the output below to be done: it waits for unsaved rules.
 	read, settled *wire.Position
 	output        wire.Packer
-	// matched counts the events of the present read.
-	matched     int
-	deadLetters []*nats.Msg
+	deadLetters   []*nats.Msg
 }
 
 // Run is the [lease.Work] of fan-out.
@@ -149,7 +143,6 @@ func (p *partition) follow(ctx, reading context.Context, progress chan *wire.Pos
 		if err != nil {
 			return err
 		}
-		p.matched = 0
 		for _, msg := range msgs {
 			if err := p.handle(ctx, msg); err != nil {
 				return err
@@ -157,9 +150,6 @@ func (p *partition) follow(ctx, reading context.Context, progress chan *wire.Pos
 		}
 		if err := p.flush(ctx); err != nil {
 			return err
-		}
-		if p.matched >= busyEvents && !reader.Behind() {
-			_ = health.Sleep(reading, busyWait) // The loop sees the end.
 		}
 	}
 }

@@ -18,7 +18,9 @@ const (
 	// A consumer that nobody pulls from is removed after this long, and made again if it is still wanted.
 	consumerLinger = 30 * time.Second
 	// readAheadBytes is how much a Reader gathers while its caller is busy.
-	readAheadBytes = 1 << 20
+	readAheadBytes = 256 << 10
+	// ownMaxBytes bounds a message that Hookline writes, with its subject and headers.
+	ownMaxBytes = 1<<20 + 16<<10
 )
 
 // Reader follows a stream in order, with nothing missed or repeated, through any fault of the broker.
@@ -79,6 +81,13 @@ func (r *Reader) Take() []Message {
 	r.pending, r.bytes = nil, 0
 	Signal(r.taken)
 	return msgs
+}
+
+// Behind reports whether a good deal is waiting to be taken.
+func (r *Reader) Behind() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.bytes >= readAheadBytes/2
 }
 
 // Close stops the reader.
@@ -157,14 +166,18 @@ func (b *Bus) Consume(ctx context.Context, consumer jetstream.Consumer,
 ) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	// A message that is larger than a pull would never be delivered.
+	pullBytes := ownMaxBytes
+	if Stream(consumer.CachedInfo().Stream) == Events {
+		pullBytes += int(b.conn.MaxPayload())
+	}
 	running, err := consumer.Consume(func(msg jetstream.Msg) {
 		meta, err := msg.Metadata()
 		if ctx.Err() != nil || err != nil || handle(ctx, msg, meta) != nil {
 			stop()
 		}
 	},
-		// A message that is larger than a pull would never be delivered.
-		jetstream.PullMaxBytes(3*int(b.conn.MaxPayload())),
+		jetstream.PullMaxBytes(pullBytes),
 		jetstream.PullHeartbeat(Heartbeat),
 		jetstream.ConsumeErrHandler(func(jetstream.ConsumeContext, error) { stop() }),
 	)

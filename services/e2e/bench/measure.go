@@ -89,7 +89,7 @@ func (b *bench) throughput(ctx context.Context, h *hookline, r *receiver, s shap
 	var profiling errgroup.Group
 	if b.profiles != "" {
 		profiling.Go(func() error {
-			time.Sleep(time.Second)
+			time.Sleep(2 * time.Second)
 			return h.profile(ctx, b.profiles)
 		})
 	}

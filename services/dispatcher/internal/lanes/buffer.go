@@ -8,7 +8,7 @@ import (
 
 const (
 	// maxBuffered is the memory for a partition's tails. Past it, the largest go to disk.
-	maxBuffered = 6 << 20
+	maxBuffered = 3 << 20
 	// maxTailAge bounds how far back a new owner has to read, and so how much the deliveries stream keeps.
 	maxTailAge = 10 * time.Second
 	// maxAgedSpills keeps a pass of the journal short when many lanes are stuck at once.
@@ -23,6 +23,8 @@ type buffer struct {
 }
 
 func (b *buffer) full() bool { return b.bytes > maxBuffered }
+
+func (b *buffer) halfFull() bool { return b.bytes > maxBuffered/2 }
 
 func (b *buffer) watch(q *queue) { b.queues[q] = struct{}{} }
 
@@ -62,7 +64,7 @@ func (b *buffer) spills(now time.Time) (spills []*spill) {
 		return spills
 	}
 	for _, q := range slices.SortedFunc(maps.Keys(b.queues), func(a, b *queue) int { return b.tailBytes - a.tailBytes }) {
-		if b.bytes <= maxBuffered/2 {
+		if !b.halfFull() {
 			break
 		}
 		spills = append(spills, q.beginSpill())

@@ -71,6 +71,5 @@ func (s *source) unpack(batch *wire.Batch) (items []*item) {
 			place++
 		}
 	}
-	s.open = len(items)
 	return items
 }

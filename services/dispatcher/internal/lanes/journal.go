@@ -27,8 +27,8 @@ const (
 type journal struct {
 	bookmark *bus.Bookmark
 	entries  []entry
-	// recorded follows an entry, hurried a full buffer, and passed each pass.
-	recorded, hurried, passed chan struct{}
+	// recorded follows an entry, and hurried a full buffer.
+	recorded, hurried chan struct{}
 }
 
 type entry struct {
@@ -40,7 +40,7 @@ type entry struct {
 func newJournal(bookmark *bus.Bookmark) journal {
 	return journal{
 		bookmark: bookmark,
-		recorded: make(chan struct{}, 1), hurried: make(chan struct{}, 1), passed: make(chan struct{}, 1),
+		recorded: make(chan struct{}, 1), hurried: make(chan struct{}, 1),
 	}
 }
 
@@ -113,7 +113,6 @@ func (p *partition) pass(ctx context.Context) (again bool, err error) {
 			s.finish(p.ledger)
 		}
 	})
-	bus.Signal(p.passed)
 	return len(spills) > 0, nil
 }
 

@@ -30,6 +30,8 @@ type lane struct {
 	partition *partition
 	queue     queue
 	ordering
+	// seen is the last message that had something for it. See [arrears] for the other two.
+	seen, leftFrom, leftTo uint64
 
 	// webhook is nil until the directory has it, and target until a job has opened it.
 	webhook *wire.Webhook
@@ -114,6 +116,9 @@ func (l *lane) choose(now time.Time) (*queue, job) {
 		it := l.queue.peek()
 		switch {
 		case it == nil:
+			if l.inArrears() && l.queue.empty() {
+				l.partition.arrears.starving[l] = struct{}{}
+			}
 			return nil, l.queue.load()
 		case !l.webhook.GetOrdered():
 			// Reading ahead keeps the window full.
@@ -240,6 +245,6 @@ func (l *lane) tidy(now time.Time) (idle bool) {
 	if quiet > unloadAfter {
 		l.queue.unload()
 	}
-	return quiet > idleAfter && l.queue.empty() && len(l.keys) == 0 && l.unwritten == 0 &&
+	return quiet > idleAfter && l.queue.empty() && !l.inArrears() && len(l.keys) == 0 && l.unwritten == 0 &&
 		(l.limiter == nil || l.limiter.TokensAt(now) >= 1)
 }

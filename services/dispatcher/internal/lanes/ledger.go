@@ -50,6 +50,7 @@ func (l *ledger) enter(sequence uint64, at depth, batch *wire.Batch) []*item {
 		return nil
 	}
 	items := s.unpack(batch)
+	s.open = len(items)
 	if at == inDeliveries {
 		l.read, l.dirty = max(l.read, sequence), true
 	}

@@ -34,9 +34,10 @@ type partition struct {
 	// jobs counts those that began in this phase.
 	jobs *sync.WaitGroup
 
-	lanes  map[string]*lane
-	ledger *ledger
-	buffer buffer
+	lanes   map[string]*lane
+	ledger  *ledger
+	buffer  buffer
+	arrears arrears
 	journal
 }
 
@@ -57,7 +58,7 @@ func (s *Scheduler) Run(ctx context.Context, l *lease.Lease) error {
 	p := &partition{
 		Scheduler: s, lease: l, ctx: ctx, jobs: &sync.WaitGroup{},
 		lanes: map[string]*lane{}, ledger: newLedger(&checkpoint), buffer: buffer{queues: map[*queue]struct{}{}},
-		journal: newJournal(bookmark),
+		journal: newJournal(bookmark), arrears: arrears{begun: make(chan struct{}, 1), starving: map[*lane]struct{}{}},
 	}
 	after := p.ledger.resumeAfter()
 	s.update(func(now time.Time) {
@@ -79,9 +80,17 @@ func (s *Scheduler) Run(ctx context.Context, l *lease.Lease) error {
 		p.enter(stopped)
 		return nil
 	})
-	group.Go(func() error { return p.read(working, after) })
+	group.Go(func() error { return unlessEnded(working, p.read(working, after)) })
+	group.Go(func() error { return unlessEnded(working, p.catchUp(working)) })
 	group.Go(func() error { return p.keepJournal(ctx, working) })
 	return group.Wait()
+}
+
+func unlessEnded(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
 }
 
 // close stops the timers, each of which would keep the partition in memory.
@@ -136,54 +145,6 @@ func (p *partition) after(wait time.Duration, f func()) *time.Timer {
 	return time.AfterFunc(wait, func() { p.update(func(time.Time) { f() }) })
 }
 
-// read puts the deliveries stream into lanes until ctx ends. It waits only for the disk.
-func (p *partition) read(ctx context.Context, after uint64) error {
-	reader := p.Bus.Follow(ctx, bus.Deliveries, after, bus.DeliveriesFilter(p.lease.Partition))
-	defer reader.Close()
-	for {
-		msgs, err := reader.Next(ctx)
-		for i := 0; err == nil && i < len(msgs); i++ {
-			err = p.admit(ctx, msgs[i])
-		}
-		if ctx.Err() != nil {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (p *partition) admit(ctx context.Context, msg bus.Message) error {
-	var batch wire.Batch
-	if err := msg.Decode(&batch); err != nil {
-		// To go on would lose its deliveries for good, so the partition fails, in plain sight.
-		return err
-	}
-	var full bool
-	p.update(func(now time.Time) {
-		if !p.ledger.wants(msg.Sequence) {
-			return
-		}
-		for _, it := range p.ledger.enter(msg.Sequence, inDeliveries, &batch) {
-			l := p.lane(it.delivery.GetWebhookId(), now)
-			l.queue.push(it, now)
-			l.wake()
-		}
-		full = p.buffer.full()
-	})
-	for full {
-		p.hurry()
-		select {
-		case <-p.passed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		p.update(func(time.Time) { full = p.buffer.full() })
-	}
-	return nil
-}
-
 // sweep drops idle lanes, and wakes the others in case the lease or the buffer held them back.
 func (p *partition) sweep(now time.Time) {
 	var broken error
@@ -194,7 +155,7 @@ func (p *partition) sweep(now time.Time) {
 		switch {
 		case l.tidy(now):
 			delete(p.lanes, id)
-		case !l.queue.empty() || len(l.offered) > 0:
+		case !l.queue.empty() || len(l.offered) > 0 || l.inArrears():
 			l.wake()
 		}
 	}

@@ -126,6 +126,7 @@ func (p *partition) match(ctx context.Context, e *wire.Event, msg bus.Message) {
 	deliveries := p.rules.Match(e)
 	p.output.Add(e, deliveries...)
 
+	p.matched++
 	p.accepted.Add(ctx, 1)
 	if span.IsRecording() {
 		span.SetAttributes(event.Attributes(e)...)

@@ -23,6 +23,10 @@ import (
 const (
 	scope           = "github.com/hookline-dev/hookline/services/fanout"
 	checkpointEvery = time.Second
+
+	// When this many events arrive together, more are coming, and a short wait saves several syncs.
+	busyEvents = 6
+	busyWait   = 15 * time.Millisecond
 )
 
 // Config is what all partitions of a process share.
@@ -64,7 +68,9 @@ type partition struct {
 	// needs no more than the output below to be done: it waits for unsaved rules.
 	read, settled *wire.Position
 	output        wire.Packer
-	deadLetters   []*nats.Msg
+	// matched counts the events of the present read.
+	matched     int
+	deadLetters []*nats.Msg
 }
 
 // Run is the [lease.Work] of fan-out.
@@ -143,6 +149,7 @@ func (p *partition) follow(ctx, reading context.Context, progress chan *wire.Pos
 		if err != nil {
 			return err
 		}
+		p.matched = 0
 		for _, msg := range msgs {
 			if err := p.handle(ctx, msg); err != nil {
 				return err
@@ -150,6 +157,9 @@ func (p *partition) follow(ctx, reading context.Context, progress chan *wire.Pos
 		}
 		if err := p.flush(ctx); err != nil {
 			return err
+		}
+		if p.matched >= busyEvents && !reader.Behind() {
+			_ = health.Sleep(reading, busyWait) // The loop sees the end.
 		}
 	}
 }

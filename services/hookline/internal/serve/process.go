@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -21,6 +22,10 @@ import (
 const (
 	flushTimeout   = 3 * time.Second
 	opsReadTimeout = 10 * time.Second
+
+	// heapFloor is allocated and never touched. The services keep so little that the collector,
+	// which has no setting for a least heap, would else run dozens of times a second.
+	heapFloor = 8 << 20
 )
 
 // runner serves until ctx ends, and then drains.
@@ -95,6 +100,7 @@ func (p *process) runService(ctx context.Context, prepare func(context.Context, 
 
 // observe runs the services with telemetry, and answers on the ops listener until they have drained.
 func (p *process) observe(ctx context.Context, listener net.Listener, run runner) error {
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	exporters, err := telemetry.Start(ctx, telemetry.Config{Service: "hookline-" + p.name, Version: p.settings.version, Log: p.log})
 	if err != nil {
 		return err

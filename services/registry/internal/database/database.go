@@ -67,5 +67,14 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool) error {
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrate the database: %w", err)
 	}
-	return nil
+	return advanceVersions(ctx, pool)
+}
+
+// advanceVersions moves the sequence up to the clock. A database that was restored from a backup
+// would else give out versions that the broker has seen, and its changes would be ignored as old.
+func advanceVersions(ctx context.Context, pool *pgxpool.Pool) error {
+	_, err := pool.Exec(ctx, `SELECT pg_advisory_xact_lock('versions'::regclass::bigint);
+		SELECT setval('versions', micros) FROM versions, CAST(extract(epoch FROM clock_timestamp()) * 1e6 AS bigint) AS micros
+		WHERE last_value < micros`)
+	return err
 }

@@ -27,6 +27,8 @@ var errBusy = problem.New(http.StatusTooManyRequests, "overloaded",
 type queue struct {
 	// write must finish every submission.
 	write func(context.Context, []*submission)
+	// slots is shared with other queues. While one waits for a slot, its next group grows.
+	slots chan struct{}
 
 	mu      sync.Mutex
 	writing bool
@@ -63,8 +65,13 @@ func (q *queue) push(ctx context.Context, subs []*submission) {
 }
 
 func (q *queue) drain(ctx context.Context) {
-	for group := q.take(); len(group) > 0; group = q.take() {
-		q.write(ctx, group)
+	for more := true; more; {
+		q.slots <- struct{}{}
+		group := q.take()
+		if more = len(group) > 0; more {
+			q.write(ctx, group)
+		}
+		<-q.slots
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/lease"
+	"github.com/hookline-dev/hookline/services/registry/internal/activity"
 	"github.com/hookline-dev/hookline/services/registry/internal/httpapi"
 	"github.com/hookline-dev/hookline/services/registry/internal/notices"
 	"github.com/hookline-dev/hookline/services/registry/internal/recorder"
@@ -29,14 +30,19 @@ func lead(ctx context.Context, cfg Config, b *bus.Bus, s httpapi.Services) {
 		every := func(task string, interval time.Duration, pass func(context.Context) error) {
 			work.Go(func() { cfg.Monitor.Every(ctx, task, interval, pass) })
 		}
+		meter := &activity.Meter{}
+		work.Go(func() { meter.Run(ctx, s.Pool, cfg.Monitor) })
 		work.Go(func() {
 			recorder.Run(ctx, recorder.Config{
-				Pool: s.Pool, Bus: b, Log: cfg.Log, Monitor: cfg.Monitor, Retention: cfg.Retention, Adopt: tenants.Adopt,
+				Pool: s.Pool, Bus: b, Log: cfg.Log, Monitor: cfg.Monitor, Retention: cfg.Retention, Adopt: tenants.Adopt, Meter: meter,
 			})
 		})
 		work.Go(func() { replays.Run(ctx) })
 		every("send notices", time.Second, func(ctx context.Context) error { return notifier.Pass(ctx, time.Now()) })
 		every("expire history", cleaner.Interval(), func(ctx context.Context) error { return cleaner.Expire(ctx, time.Now()) })
+		every("expire the sums for charts", cleaner.Interval(), func(ctx context.Context) error {
+			return activity.Expire(ctx, s.Pool, time.Now(), cfg.Retention)
+		})
 		every("erase history", time.Second, cleaner.Erase)
 		every("forget cancellations", 2*time.Second, s.Cancel.Forget)
 		work.Wait()

@@ -25,6 +25,10 @@ func (r *recorder) record(ctx context.Context, b *batch) error {
 	for _, a := range b.events {
 		newest := r.newestBeside(a.GetStamp())
 		*newest = max(*newest, a.GetStamp())
+		r.Meter.Event(a.GetStamp())
+	}
+	for _, o := range b.outcomes {
+		r.Meter.Attempt(o.webhook.Bytes, o.GetAttempt())
 	}
 	return nil
 }

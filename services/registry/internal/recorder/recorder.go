@@ -18,6 +18,7 @@ import (
 	"github.com/hookline-dev/hookline/pkg/health"
 	"github.com/hookline-dev/hookline/pkg/wire"
 	"github.com/hookline-dev/hookline/services/registry/internal/access"
+	"github.com/hookline-dev/hookline/services/registry/internal/activity"
 	"github.com/hookline-dev/hookline/services/registry/internal/ledger"
 )
 
@@ -45,6 +46,8 @@ type Config struct {
 	Retention time.Duration
 	// Adopt creates the tenants that fan-out met first, unless they exist.
 	Adopt func(ctx context.Context, tx pgx.Tx, tenants ...string) error
+	// Meter counts what has been stored, for charts.
+	Meter *activity.Meter
 }
 
 type recorder struct {

@@ -25,6 +25,7 @@ import (
 	"github.com/hookline-dev/hookline/pkg/seal"
 	"github.com/hookline-dev/hookline/pkg/wire"
 	"github.com/hookline-dev/hookline/services/registry/internal/access"
+	"github.com/hookline-dev/hookline/services/registry/internal/activity"
 	"github.com/hookline-dev/hookline/services/registry/internal/database/databasetest"
 	"github.com/hookline-dev/hookline/services/registry/internal/feed"
 	"github.com/hookline-dev/hookline/services/registry/internal/history"
@@ -46,6 +47,7 @@ var Admin = access.Caller{Role: api.RoleAdmin, KeyID: "admin"}
 
 // Rig lasts until the test ends.
 type Rig struct {
+	Meter activity.Meter
 	Pool     *pgxpool.Pool
 	Bus      *bus.Bus
 	Monitor  *health.Monitor
@@ -91,7 +93,7 @@ func New(t testing.TB, pool *pgxpool.Pool) *Rig {
 // RecorderConfig returns what the rig's recorder runs with.
 func (r *Rig) RecorderConfig() recorder.Config {
 	return recorder.Config{
-		Pool: r.Pool, Bus: r.Bus, Log: bustest.Logger(r.t), Monitor: r.Monitor, Retention: Retention, Adopt: tenants.Adopt,
+		Pool: r.Pool, Bus: r.Bus, Log: bustest.Logger(r.t), Monitor: r.Monitor, Retention: Retention, Adopt: tenants.Adopt, Meter: &r.Meter,
 	}
 }
 

@@ -677,6 +677,22 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Replay"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/portal-links:
+    post:
+      operationId: createPortalLink
+      tags: [portal]
+      summary: Make a link that opens the portal for one tenant and mode
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/NewPortalLink"}
+      responses:
+        "201":
+          description: Created.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/PortalLink"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/status:
     get:
       operationId: getStatus
@@ -1145,6 +1161,18 @@ components:
         type: {type: string}
         since: {$ref: "#/components/schemas/Timestamp"}
         until: {$ref: "#/components/schemas/Timestamp"}
+
+    NewPortalLink:
+      description: A link lasts from 1s to 24h; by default, 1h.
+      type: object
+      properties:
+        expiresIn: {$ref: "#/components/schemas/Interval"}
+    PortalLink:
+      type: object
+      required: [url, expiresAt]
+      properties:
+        url: {type: string, description: "Whoever has it has the rights of a tenant's key, until it expires."}
+        expiresAt: {$ref: "#/components/schemas/Timestamp"}
 
     SystemStatus:
       type: object

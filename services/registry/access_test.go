@@ -42,6 +42,7 @@ func TestEachRoleMayUseExactlyItsRoutes(t *testing.T) {
 		"replayDelivery": {writing, ""}, "cancelDeliveries": {writing, `{"type":"a.b"}`}, "followAttempts": {reading, ""},
 		"listDeadLetters": {inspect, ""}, "getDeadLetter": {inspect, ""}, "discardDeadLetter": {administer, ""},
 		"replayDeadLetters": {administer, "{}"}, "getStatus": {inspect, ""}, "listAuditLog": {inspect, ""},
+		"createPortalLink": {writing, ""},
 	}
 	_, admin, acme := open(t)
 	callers := map[string]client{"admin": admin, "tenant": acme}

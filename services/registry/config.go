@@ -64,6 +64,8 @@ type Config struct {
 	Retention time.Duration
 	// NoticeTenant, if set, gets each notice as a live event.
 	NoticeTenant string
+	// Pages is for the portal and the console.
+	Pages Pages
 }
 
 // AuthTypes lists all values of [Config.AuthTypes].

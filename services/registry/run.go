@@ -20,6 +20,7 @@ import (
 	"github.com/hookline-dev/hookline/services/registry/internal/ingest"
 	"github.com/hookline-dev/hookline/services/registry/internal/keys"
 	"github.com/hookline-dev/hookline/services/registry/internal/replay"
+	"github.com/hookline-dev/hookline/services/registry/internal/sessions"
 	"github.com/hookline-dev/hookline/services/registry/internal/status"
 	"github.com/hookline-dev/hookline/services/registry/internal/tenants"
 	"github.com/hookline-dev/hookline/services/registry/internal/vitals"
@@ -40,6 +41,10 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.validate(); err != nil {
 		return err
 	}
+	mountPages, err := cfg.Pages.prepare(cfg.Log)
+	if err != nil {
+		return err
+	}
 	front := openFront(cfg.Listener, cfg.Log, cfg.Monitor)
 	defer front.close()
 	return connect(ctx, cfg, func(session context.Context, b *bus.Bus, pool *pgxpool.Pool, f *feed.Feed) error {
@@ -53,6 +58,7 @@ func Run(ctx context.Context, cfg Config) error {
 		if err != nil {
 			return err
 		}
+		handler.Pre(mountPages(services))
 		gauges, err := services.Status.Observe(otel.GetMeterProvider())
 		if err != nil {
 			return err
@@ -66,6 +72,7 @@ func Run(ctx context.Context, cfg Config) error {
 		background.Go(func() {
 			cfg.Monitor.Every(session, "expire idempotency keys", 10*time.Second, services.Idempotency.Expire)
 		})
+		background.Go(func() { cfg.Monitor.Every(session, "expire sessions", 10*time.Second, services.Sessions.Expire) })
 
 		front.route(handler)
 		cfg.Monitor.Started()
@@ -102,8 +109,10 @@ func connect(ctx context.Context, cfg Config, serve func(context.Context, *bus.B
 func assemble(cfg Config, b *bus.Bus, pool *pgxpool.Pool, f *feed.Feed) httpapi.Services {
 	s := httpapi.Services{Log: cfg.Log, Pool: pool, Feed: f, Idempotency: idempotency.New(pool, cfg.Keyring)}
 	s.Tenants = tenants.New(pool, f, cfg.AutoCreateTenants)
-	s.Keys = keys.New(pool, s.Tenants, keys.Config{
-		AdminKey: cfg.AdminKey, TenantRate: cfg.TenantRate, TenantsReadOnly: cfg.TenantAccess == ReadOnly,
+	rights := keys.Config{AdminKey: cfg.AdminKey, TenantRate: cfg.TenantRate, TenantsReadOnly: cfg.TenantAccess == ReadOnly}
+	s.Keys = keys.New(pool, s.Tenants, rights)
+	s.Sessions = sessions.New(sessions.Config{
+		Pool: pool, Tenants: s.Tenants, Keys: s.Keys, Rights: rights, PublicURL: cfg.Pages.PublicURL, Ticket: cfg.Pages.ConsoleTicket,
 	})
 	s.Catalogue = catalogue.New(pool, f, cfg.StrictEventTypes)
 	s.Webhooks = &webhooks.Service{

@@ -11,6 +11,7 @@ import (
 // banner is what dev prints when it is ready.
 type banner struct {
 	API, NATS, Ops string
+	Console        string
 	AdminKey       string
 	Data           string
 	// KeyGiven keeps the key out of the output, since it is the user's own secret.
@@ -22,6 +23,7 @@ type banner struct {
 var bannerTemplate = template.Must(template.New("").Funcs(template.FuncMap{"program": program}).Parse(`
 Hookline is ready. Ctrl-C stops it.
 
+  Console    {{.Console}}
   API        {{.API}}
   NATS       {{.NATS}}
   Metrics    {{.Ops}}/metrics

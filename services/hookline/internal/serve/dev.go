@@ -104,7 +104,7 @@ func (d *dev) run(ctx context.Context, p *process) (err error) {
 	d.bus.URL, d.registry.DatabaseURL = nats.URL(), postgres.URL("postgres")
 
 	welcome.API, welcome.Ops, welcome.NATS = "http://"+api.Addr().String(), "http://"+ops.Addr().String(), nats.URL()
-	welcome.AdminKey = d.registry.AdminKey
+	welcome.Console, welcome.AdminKey = welcome.API+d.registry.Pages.ConsolePath(), d.registry.AdminKey
 	registry, fanout, dispatcher := p.registry(api), p.fanout(), p.dispatcher()
 	return p.observe(ctx, ops, together(
 		registry,
@@ -130,6 +130,7 @@ func (d *dev) configure(data *devdata.Dir) (err error) {
 			return err
 		}
 	}
+	d.registry.Pages.ConsoleTicket = rand.Text()
 	d.registry.Replica, d.fanout.Replica, d.dispatcher.Replica = devReplica, devReplica, devReplica
 	d.registry.Egress.DevLoopback, d.dispatcher.Egress.DevLoopback = true, true
 	return d.parseShared()

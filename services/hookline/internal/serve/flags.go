@@ -105,6 +105,12 @@ func (s *settings) registryFlags(flags *pflag.FlagSet, address string) {
 	c.Retention = registry.DefaultRetention
 	setting.Duration(flags, &c.Retention, "retention", "how long history is kept; what a pending delivery needs stays longer")
 	flags.StringVar(&c.NoticeTenant, "notice-tenant", "", "tenant that gets notices of failing webhooks and dead deliveries as live events")
+	flags.StringVar(&c.Pages.PublicURL, "public-url", "", "`origin` of portal links (default: where the request for the link was sent)")
+	flags.StringVar(&c.Pages.Name, "portal-name", "", "the platform's name, as the portal shows it")
+	flags.StringVar(&c.Pages.LogoFile, "portal-logo-file", "", "SVG, PNG, JPEG or WebP `file` of the platform's logo")
+	flags.StringVar(&c.Pages.Color, "portal-color", "", "the platform's `colour`, such as #0f766e")
+	setting.List(flags, &c.Pages.FrameOrigins, "portal-frame-origins", "origins that may embed the portal, such as https://app.example.com")
+	flags.StringVar(&c.Pages.TraceURL, "trace-url", "", "`URL` that the console links traces to, with {traceId} in it")
 }
 
 func (s *settings) fanoutFlags(flags *pflag.FlagSet) {

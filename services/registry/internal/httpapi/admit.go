@@ -58,13 +58,18 @@ func (s *server) admit(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
+// Handling returns how long a request may take, and at what level it is logged.
+func Handling(method string) (time.Duration, slog.Level) {
+	if method == http.MethodGet {
+		return readTimeout, slog.LevelDebug
+	}
+	return ChangeTimeout, slog.LevelInfo
+}
+
 // control answers a request that does not publish, and logs it.
 func (s *server) control(c echo.Context, r route, next echo.HandlerFunc) {
 	began, method := time.Now(), c.Request().Method
-	timeout, level := ChangeTimeout, slog.LevelInfo
-	if method == http.MethodGet {
-		timeout, level = readTimeout, slog.LevelDebug
-	}
+	timeout, level := Handling(method)
 	ctx, cancel := context.WithTimeout(c.Request().Context(), timeout)
 	defer cancel()
 	c.SetRequest(c.Request().WithContext(ctx))

@@ -24,6 +24,7 @@ import (
 	"github.com/hookline-dev/hookline/services/registry/internal/ingest"
 	"github.com/hookline-dev/hookline/services/registry/internal/keys"
 	"github.com/hookline-dev/hookline/services/registry/internal/replay"
+	"github.com/hookline-dev/hookline/services/registry/internal/sessions"
 	"github.com/hookline-dev/hookline/services/registry/internal/status"
 	"github.com/hookline-dev/hookline/services/registry/internal/tenants"
 	"github.com/hookline-dev/hookline/services/registry/internal/webhooks"
@@ -44,6 +45,7 @@ type Services struct {
 	Cancel      *cancel.Service
 	Replays     *replay.Service
 	Status      *status.Service
+	Sessions    *sessions.Service
 }
 
 type server struct {

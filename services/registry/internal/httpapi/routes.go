@@ -28,7 +28,7 @@ const (
 )
 
 // tenantCollections start the paths on which a caller acts for a tenant.
-var tenantCollections = []string{"webhooks", "replays", "events", "deliveries", "attempts"}
+var tenantCollections = []string{"webhooks", "replays", "events", "deliveries", "attempts", "portal-links"}
 
 type parameter struct {
 	Ref  string `json:"$ref"`

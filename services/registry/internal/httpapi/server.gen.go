@@ -86,6 +86,9 @@ type ServerInterface interface {
 	// GetKey Read a platform key
 	// (GET /v1/keys/{id})
 	GetKey(ctx echo.Context, id ID) error
+	// CreatePortalLink Make a link that opens the portal for one tenant and mode
+	// (POST /v1/portal-links)
+	CreatePortalLink(ctx echo.Context) error
 	// StopReplay Stop a replay
 	// (DELETE /v1/replays/{id})
 	StopReplay(ctx echo.Context, id ID) error
@@ -761,6 +764,15 @@ func (w *ServerInterfaceWrapper) GetKey(ctx echo.Context) error {
 	return err
 }
 
+// CreatePortalLink converts echo context to params.
+func (w *ServerInterfaceWrapper) CreatePortalLink(ctx echo.Context) error {
+	var err error
+
+	// Invoke the callback with all the unmarshaled arguments
+	err = w.Handler.CreatePortalLink(ctx)
+	return err
+}
+
 // StopReplay converts echo context to params.
 func (w *ServerInterfaceWrapper) StopReplay(ctx echo.Context) error {
 	var err error
@@ -1223,6 +1235,7 @@ func RegisterHandlersWithOptions(router EchoRouter, si ServerInterface, options 
 	router.DELETE(options.BaseURL+"/v1/dead-letters/:id", wrapper.DiscardDeadLetter, options.OperationMiddlewares["discardDeadLetter"]...)
 	router.GET(options.BaseURL+"/v1/dead-letters/:id", wrapper.GetDeadLetter, options.OperationMiddlewares["getDeadLetter"]...)
 	router.POST(options.BaseURL+"/v1/dead-letters/replay", wrapper.ReplayDeadLetters, options.OperationMiddlewares["replayDeadLetters"]...)
+	router.POST(options.BaseURL+"/v1/portal-links", wrapper.CreatePortalLink, options.OperationMiddlewares["createPortalLink"]...)
 	router.GET(options.BaseURL+"/v1/status", wrapper.GetStatus, options.OperationMiddlewares["getStatus"]...)
 	router.GET(options.BaseURL+"/v1/audit-log", wrapper.ListAuditLog, options.OperationMiddlewares["listAuditLog"]...)
 

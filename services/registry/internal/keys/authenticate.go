@@ -5,13 +5,11 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"math"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"golang.org/x/time/rate"
 
 	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/pkg/problem"
@@ -31,7 +29,7 @@ var errUnknown = problem.New(http.StatusUnauthorized, "unauthorized", "the key i
 type holder struct {
 	caller access.Caller
 	// limiter is nil for the platform's keys.
-	limiter *rate.Limiter
+	limiter *Limiter
 }
 
 // Authenticate returns who holds a key, and counts one request against its limit.
@@ -44,11 +42,13 @@ func (s *Service) Authenticate(ctx context.Context, key string) (access.Caller, 
 		return access.Caller{}, errUnknown
 	}
 	h, err := s.holders.Get(ctx, string(sum))
-	if err == nil && h.limiter != nil && !h.limiter.Allow() {
-		return access.Caller{}, problem.New(http.StatusTooManyRequests, "rate_limited",
-			"a tenant's key may make %g requests a second", s.cfg.TenantRate)
+	if err == nil && h.limiter != nil {
+		err = h.limiter.Admit()
 	}
-	return h.caller, err
+	if err != nil {
+		return access.Caller{}, err
+	}
+	return h.caller, nil
 }
 
 func (s *Service) find(ctx context.Context, sum string, last *holder) (holder, error) {
@@ -64,7 +64,7 @@ func (s *Service) find(ctx context.Context, sum string, last *holder) (holder, e
 	h := holder{caller: access.Caller{Role: api.Role(row.Role), KeyID: row.ID.String()}}
 	if row.Tenant != nil {
 		h.caller.Tenant, h.caller.TestMode, h.caller.ReadOnly = *row.Tenant, row.TestMode, s.cfg.TenantsReadOnly
-		h.limiter = rate.NewLimiter(rate.Limit(s.cfg.TenantRate), int(math.Ceil(s.cfg.TenantRate)))
+		h.limiter = s.cfg.NewLimiter()
 	}
 	return h, nil
 }

@@ -27,6 +27,9 @@ var fieldsOf = map[api.AuthType][]string{
 	api.AuthTypeMtls:             {"certificate", "privateKey"},
 }
 
+// AuthFields lists the fields of auth that a type takes, beside the type itself.
+func AuthFields(t api.AuthType) []string { return slices.Clone(fieldsOf[t]) }
+
 // reviseCredentials applies a patch's auth and headers. Whoever can change a URL must not
 // thereby be sent secrets that they could not read.
 func (s *Service) reviseCredentials(caller access.Caller, d *draft, formerURL string, p Patch) error {

@@ -1,0 +1,40 @@
+package web
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"net/http"
+
+	"github.com/hookline-dev/hookline/services/registry/internal/idempotency"
+	"github.com/hookline-dev/hookline/services/registry/internal/view"
+)
+
+// Once makes a change for a form that has a [view.Nonce]. If the same form was sent before, as by
+// a double click, it returns the first result: a second secret would replace one that nobody has seen.
+func Once[T any](r *Request, store *idempotency.Store, change func(context.Context) (T, error)) (result T, err error) {
+	if !r.Form.Has(view.NonceField) {
+		return change(r.Context())
+	}
+	key := sha256.Sum256([]byte(r.URL.Path + "?" + r.Form.Encode()))
+	var failure error
+	first, err := store.Do(r.Context(), r.Caller, hex.EncodeToString(key[:]), nil, func(ctx context.Context) idempotency.Answer {
+		var body []byte
+		if result, failure = change(ctx); failure == nil {
+			body, failure = json.Marshal(result)
+		}
+		if failure != nil {
+			return idempotency.Answer{Status: http.StatusServiceUnavailable} // Such an answer is not kept.
+		}
+		return idempotency.Answer{Status: http.StatusOK, Body: body}
+	})
+	switch {
+	case err != nil:
+		return result, err
+	case first != nil:
+		err = json.Unmarshal(first.Body, &result)
+		return result, err
+	}
+	return result, failure
+}

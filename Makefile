@@ -56,6 +56,20 @@ test-interop: postgres ## Test against nginx, OpenSSL, Python and Node, installi
 	@scripts/need nginx openssl python3 node
 	go test -tags=interop -run=Interop $(E2E_FLAGS) $(E2E)
 
+.PHONY: bench
+bench: postgres ## Run the benchmark, alone on the machine; pass flags as ARGS
+	go run ./services/e2e/bench $(ARGS)
+
+.PHONY: chaos
+chaos: postgres ## Run load on a cluster under 100 faults, and check every delivery; pass flags as ARGS
+	go run ./services/e2e/chaos $(ARGS)
+
+.PHONY: test-chaos
+test-chaos: postgres ## Make a short fault run, and see the checker find a planted loss
+	go run ./services/e2e/chaos -faults 7 -events 0 -rate 200 -database-down 5s \
+		-only 'kill -9 the NATS leader|cut off a|everything|PostgreSQL|storage|rolling|pause a dispatcher'
+	{ go run ./services/e2e/chaos -faults 0 -events 0 -rate 200 -plant-loss 2>&1 || true; } | grep 'lost: [1-9]'
+
 .PHONY: generate
 generate: $(call tool,buf oapi-codegen protoc-gen-go sqlc) ## Regenerate code and docs/settings.md
 	go generate work

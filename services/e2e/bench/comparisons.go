@@ -30,6 +30,7 @@ func (b *bench) comparisons() []workload {
 		b.versus("64 KiB events", large, target{timesOutpost: 4}),
 		{"Variants of a delivery", b.variants},
 		{"Two replicas", b.replicas},
+		{"Three NATS nodes", b.cluster},
 		// It comes last because it leaves Outpost with a backlog.
 		{"Latency", b.latency},
 	}
@@ -211,4 +212,16 @@ func (b *bench) replicas(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// cluster has no target: three brokers on the same cores do all of their work three times.
+func (b *bench) cluster(ctx context.Context) error {
+	for _, s := range []shape{b.plain(40_000, 1), b.plain(10_000, 10)} {
+		note("%d webhooks an event:", s.fanout)
+		s.config = harness.Config{Brokers: 3}
+		if _, _, err := b.freshThroughput(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -12,9 +12,6 @@ import (
 	"github.com/hookline-dev/hookline/services/dispatcher/internal/send"
 )
 
-// maxRetryAfter is the longest wait that a retry policy may have, too.
-const maxRetryAfter = 24 * time.Hour
-
 // Result is what follows from a turn of a delivery. A receiver's failure is a result, not an error.
 type Result struct {
 	Outcome *wire.Outcome
@@ -104,7 +101,7 @@ func (s schedule) decide(e *wire.Event, d *wire.Delivery, sent send.Result, now 
 	default:
 		wait := s.waits[spent-1]
 		if s.honorRetryAfter {
-			wait = max(wait, min(sent.RetryAfter, maxRetryAfter))
+			wait = max(wait, sent.RetryAfter)
 		}
 		due := now.Add(wait/s.speedup).UnixMicro() + 1
 		result.Outcome.State, result.Outcome.NextAttemptMicros = wire.State_STATE_PENDING, due

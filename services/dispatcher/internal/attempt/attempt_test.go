@@ -31,7 +31,6 @@ func TestDecide(t *testing.T) {
 		"Retry-After is off by default":  {kind: send.KindStatus, retryAfter: time.Hour, state: pending, wait: time.Minute},
 		"Retry-After lengthens a wait":   {kind: send.KindStatus, honor: true, retryAfter: time.Hour, state: pending, wait: time.Hour},
 		"Retry-After never shortens one": {kind: send.KindStatus, honor: true, retryAfter: time.Second, state: pending, wait: time.Minute},
-		"Retry-After is capped":          {kind: send.KindStatus, honor: true, retryAfter: 999 * time.Hour, state: pending, wait: 24 * time.Hour},
 	} {
 		s := schedule{waits: []time.Duration{time.Minute, time.Hour}, honorRetryAfter: c.honor, speedup: 1}
 		sent := send.Result{Attempt: &wire.Attempt{ErrorKind: c.kind}, RetryAfter: c.retryAfter}

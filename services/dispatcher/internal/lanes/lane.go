@@ -37,6 +37,8 @@ type lane struct {
 	webhook *wire.Webhook
 	target  Target
 	opening bool
+	// braked means paused, with nothing cancelled left at the head to throw away.
+	braked  bool
 	broken  error
 	limiter *rate.Limiter
 	timer   *time.Timer
@@ -59,6 +61,7 @@ func (l *lane) wake() { l.partition.Scheduler.enqueue(l) }
 // configure takes a new version of the webhook.
 func (l *lane) configure(w *wire.Webhook) {
 	l.webhook, l.target, l.broken = w, nil, nil
+	l.braked = w.GetPaused() && len(w.GetCancellations()) == 0
 	perSecond := w.GetMaxPerSecond()
 	// The burst makes up for timers that fire a few milliseconds late.
 	burst := 1 + int(perSecond/200)
@@ -90,6 +93,9 @@ func (l *lane) next(now time.Time) job {
 			q.pop()
 			l.record(it, attempt.Cancelled(it.event, it.delivery))
 			continue
+		case l.webhook.GetPaused():
+			l.braked = true
+			return nil
 		case l.target == nil:
 			return l.open()
 		case !l.allowedByRate(now):
@@ -102,7 +108,7 @@ func (l *lane) next(now time.Time) job {
 }
 
 func (l *lane) mayStart() bool {
-	return l.webhook != nil && !l.webhook.GetPaused() && l.unwritten < maxUnwritten &&
+	return l.webhook != nil && !l.braked && l.unwritten < maxUnwritten &&
 		l.inFlight < max(1, min(l.partition.sockets.allowance(l.standing, l.window), int(l.webhook.GetMaxConcurrency()))) &&
 		l.partition.admits(l)
 }

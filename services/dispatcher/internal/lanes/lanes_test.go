@@ -151,6 +151,18 @@ func TestADeletionCancelsTheParkedBacklog(t *testing.T) {
 	assert.Empty(t, r.arrivals("a"))
 }
 
+func TestACancellationFreesAPausedBacklog(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.put(&wire.Webhook{Id: "a", Paused: true})
+	r.start()
+	r.publish(overflow, "a")
+	r.awaitParked(true)
+	r.put(&wire.Webhook{Id: "a", Version: 2, Paused: true, Cancellations: []*wire.Cancellation{{Version: 2, LastStamp: r.stamp - 1}}})
+	r.awaitCancelled(overflow.events - 1)
+	assert.Empty(t, r.arrivals("a"))
+}
+
 func TestACancellationSparesOtherEventsAndLaterReplays(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

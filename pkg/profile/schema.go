@@ -8,7 +8,9 @@ var (
 )
 
 func standardSchema(eventType string, data any) object {
-	return object{"id": idSchema, "type": object{"const": eventType}, "createdAt": timeSchema, "testMode": object{"type": "boolean"}, "data": data}
+	return object{
+		"id": idSchema, "type": object{"const": eventType}, "createdAt": timeSchema, "testMode": object{"type": "boolean"}, "data": data,
+	}
 }
 
 func enterpriseSchema(eventType string, data any) object {

@@ -104,7 +104,7 @@ var (
 
 func countInstructions(pattern string) (uint64, error) {
 	if ignoresCase.MatchString(pattern) && wideRange.MatchString(pattern) {
-		return 0, errors.New("a pattern that ignores case may not have a range that ends outside ASCII; a class such as \\p{Greek} can stand for one")
+		return 0, errors.New(`a pattern that ignores case may have only ranges in ASCII; a class such as \p{Greek} can stand for others`)
 	}
 	parsed, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {

@@ -160,7 +160,7 @@ func TestAnEventIsParsedOnceAndOnlyForAFilterThatLooksAtIt(t *testing.T) {
 	parsing := allocations(`has(data.a)`, 1)
 	assert.Less(t, allocations(`has(data.a)`, 10), 1.5*parsing)
 	assert.Less(t, allocations(`event.type == "a"`, 1), parsing/10)
-	assert.Equal(t, allocations("", 0), allocations("", 10))
+	assert.Zero(t, allocations("", 10)-allocations("", 0))
 }
 
 var many = []byte(`{"a":[` + strings.Repeat(`"text",`, 2000) + `0]}`)

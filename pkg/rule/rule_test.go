@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/hookline-dev/hookline/pkg/rule"
 	"github.com/hookline-dev/hookline/pkg/wire"
@@ -33,7 +34,7 @@ func TestCovers(t *testing.T) {
 func TestCheckPattern(t *testing.T) {
 	t.Parallel()
 	for _, good := range []string{"*", "a", "a.b-c_D", "a.*"} {
-		assert.NoError(t, rule.CheckPattern("eventTypes", good), good)
+		require.NoError(t, rule.CheckPattern("eventTypes", good), good)
 	}
 	for _, bad := range []string{"", "a*", "*.a", "a.*.b", "a..b", ".*", "a.>", "a b"} {
 		assert.ErrorContains(t, rule.CheckPattern("eventTypes", bad), "eventTypes", bad)

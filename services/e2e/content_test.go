@@ -125,6 +125,7 @@ func TestFormsFiltersAndSchemas(t *testing.T) {
 		replay := func() api.Replay {
 			return awaitReplay(s.API(), systest.Call[api.Replay](s.API(), http.MethodPost, "/v1/dead-letters/replay", harness.JSON{"tenant": "typed"}))
 		}
+		assert.Equal(t, 1, replay().Skipped)
 		cli.Run("event-types", "update", "invoice.paid", "enforced=false")
 		assert.Equal(t, 1, replay().Replayed)
 		assert.Contains(t, string(receiver.Await(2)[1].Body), `"data":{"no":"id"}}`)

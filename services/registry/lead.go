@@ -18,7 +18,7 @@ import (
 
 // lead does the work that one replica does for all, whenever this one holds the lease, until ctx ends.
 func lead(ctx context.Context, cfg Config, b *bus.Bus, s httpapi.Services) {
-	replays := &replay.Runner{Pool: s.Pool, Bus: b, Monitor: cfg.Monitor, Tenants: s.Tenants}
+	replays := &replay.Runner{Pool: s.Pool, Bus: b, Monitor: cfg.Monitor, Tenants: s.Tenants, Schemas: s.Catalogue}
 	cleaner := &retention.Cleaner{Pool: s.Pool, Bus: b, Log: cfg.Log, Retention: cfg.Retention}
 	notifier := &notices.Notifier{Pool: s.Pool, Bus: b, Log: cfg.Log, Tenants: s.Tenants, Webhooks: s.Webhooks, Tenant: cfg.NoticeTenant}
 

@@ -139,7 +139,8 @@ func (r row) message(ctx context.Context) (*nats.Msg, error) {
 		return nil, err
 	}
 	audience := r.Tenant + "." + event.Mode(r.TestMode) + "."
-	msg := &nats.Msg{Subject: bus.EventsPrefix + audience + r.Type, Data: r.Body, Header: nats.Header{jetstream.MsgIDHeader: {audience + r.ID}}}
+	msg := &nats.Msg{Subject: bus.EventsPrefix + audience + r.Type, Data: r.Body, Header: nats.Header{}}
+	msg.Header.Set(jetstream.MsgIDHeader, audience+r.ID)
 	if parent := traceparent.Of(traceparent.Resume(ctx, r.Traceparent)); parent != "" {
 		msg.Header.Set(traceparent.Header, parent)
 	}

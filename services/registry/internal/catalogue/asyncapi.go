@@ -29,7 +29,8 @@ func (s *Service) AsyncAPI(ctx context.Context, p *profile.Profile) (any, error)
 	references, messages, schemas := object{}, object{}, object{}
 	for _, t := range types {
 		version = max(version, t.Version)
-		references[t.Name], messages[t.Name], schemas[t.Name] = reference("components/messages", t.Name), message(p, t), object{"type": "object"}
+		references[t.Name], messages[t.Name] = reference("components/messages", t.Name), message(p, t)
+		schemas[t.Name] = object{"type": "object"}
 		if t.Schema != nil {
 			document, err := jsonschema.UnmarshalJSON(bytes.NewReader(t.Schema))
 			if err != nil {
@@ -40,7 +41,7 @@ func (s *Service) AsyncAPI(ctx context.Context, p *profile.Profile) (any, error)
 	}
 	return object{
 		"asyncapi":           "3.0.0",
-		"info":               object{"title": "Webhooks", "version": fmt.Sprint(version), "description": "Events in the " + p.Name + " profile."},
+		"info":               object{"title": "Webhooks", "version": fmt.Sprint(version), "description": "Profile: " + p.Name},
 		"defaultContentType": "application/json",
 		"channels":           object{"webhook": object{"address": nil, "description": "The URL of your webhook.", "messages": references}},
 		"operations": object{"deliver": object{
@@ -56,7 +57,7 @@ func message(p *profile.Profile, t query.EventType) object {
 	m := object{
 		"name": t.Name,
 		"headers": complete(object{
-			"webhook-id":        object{"type": "string", "format": "uuid", "description": "The event's id. Drop a request whose id you have seen."},
+			"webhook-id":        object{"type": "string", "format": "uuid", "description": "The event's id, the same in every repeat."},
 			"webhook-timestamp": object{"type": "string", "description": "When this attempt was made, in Unix seconds."},
 		}),
 		"payload": complete(p.BodySchema(t.Name, reference("components/schemas", t.Name))),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/health"
+	"github.com/hookline-dev/hookline/pkg/wire"
 	"github.com/hookline-dev/hookline/services/registry/internal/ledger"
 )
 
@@ -31,12 +32,18 @@ type Tenants interface {
 	Usable(ctx context.Context, id string) error
 }
 
+// Schemas says whether fan-out would take an event's data.
+type Schemas interface {
+	CheckSchema(e *wire.Event) error
+}
+
 // Runner carries replays out.
 type Runner struct {
 	Pool    *pgxpool.Pool
 	Bus     *bus.Bus
 	Monitor *health.Monitor
 	Tenants Tenants
+	Schemas Schemas
 }
 
 // Run works until ctx ends. One registry at a time should, or deliveries may be sent twice.

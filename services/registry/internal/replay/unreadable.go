@@ -76,6 +76,9 @@ func (r *Runner) republishOne(ctx context.Context, stamp int64) (sent bool, err 
 	}
 	e, err := event.FromNATS(u.GetSubject(), event.HeaderOf(u), body)
 	if err == nil {
+		err = r.Schemas.CheckSchema(e)
+	}
+	if err == nil {
 		err = r.Tenants.Usable(ctx, e.GetTenant())
 	}
 	if problem.From(err) != nil {

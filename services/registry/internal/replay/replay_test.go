@@ -33,7 +33,7 @@ func start(t *testing.T) *rig {
 // pass makes a pass with a new runner, as after a restart, and returns the deliveries that it published.
 func (r *rig) pass() (published []*wire.Parcel) {
 	r.t.Helper()
-	_, err := (&replay.Runner{Pool: r.Pool, Bus: r.Bus, Tenants: r.Tenants}).Pass(r.t.Context())
+	_, err := (&replay.Runner{Pool: r.Pool, Bus: r.Bus, Tenants: r.Tenants, Schemas: r.Catalogue}).Pass(r.t.Context())
 	require.NoError(r.t, err)
 	for {
 		msg, err := r.Bus.Next(r.t.Context(), bus.Deliveries, bus.DueSubject(r.Bus.Partition("acme")), r.read)

@@ -19,6 +19,7 @@ import (
 	"github.com/hookline-dev/hookline/pkg/wire"
 	"github.com/hookline-dev/hookline/services/registry/internal/access"
 	"github.com/hookline-dev/hookline/services/registry/internal/audit"
+	"github.com/hookline-dev/hookline/services/registry/internal/catalogue"
 	"github.com/hookline-dev/hookline/services/registry/internal/database/databasetest"
 	"github.com/hookline-dev/hookline/services/registry/internal/feed"
 	"github.com/hookline-dev/hookline/services/registry/internal/tenants"
@@ -37,7 +38,7 @@ func oneWebhook(t *testing.T) (*webhooks.Service, uuid.UUID, func() *wire.Webhoo
 	keyring, err := seal.Parse(seal.GenerateKey())
 	require.NoError(t, err)
 	s := &webhooks.Service{
-		Pool: pool, Feed: f, Keyring: keyring, Tenants: tenants.New(pool, f, true),
+		Pool: pool, Feed: f, Keyring: keyring, Tenants: tenants.New(pool, f, true), Catalogue: catalogue.New(pool, f, false),
 		Policy: webhooks.Policy{Profiles: []string{"standard"}, AuthTypes: []string{"standardWebhooks"}, MaxWebhooks: 1},
 	}
 	w, err := s.Create(t.Context(), admin, api.NewWebhook{URL: new("https://receiver.test"), EventTypes: &[]string{"*"}})

@@ -26,6 +26,7 @@ import (
 	"github.com/hookline-dev/hookline/pkg/wire"
 	"github.com/hookline-dev/hookline/services/registry/internal/access"
 	"github.com/hookline-dev/hookline/services/registry/internal/activity"
+	"github.com/hookline-dev/hookline/services/registry/internal/catalogue"
 	"github.com/hookline-dev/hookline/services/registry/internal/database/databasetest"
 	"github.com/hookline-dev/hookline/services/registry/internal/feed"
 	"github.com/hookline-dev/hookline/services/registry/internal/history"
@@ -47,13 +48,14 @@ var Admin = access.Caller{Role: api.RoleAdmin, KeyID: "admin"}
 
 // Rig lasts until the test ends.
 type Rig struct {
-	Meter activity.Meter
-	Pool     *pgxpool.Pool
-	Bus      *bus.Bus
-	Monitor  *health.Monitor
-	Tenants  *tenants.Service
-	Webhooks *webhooks.Service
-	History  *history.Service
+	Meter     activity.Meter
+	Pool      *pgxpool.Pool
+	Bus       *bus.Bus
+	Monitor   *health.Monitor
+	Tenants   *tenants.Service
+	Catalogue *catalogue.Service
+	Webhooks  *webhooks.Service
+	History   *history.Service
 	// Age is how long ago the next events were accepted.
 	Age time.Duration
 
@@ -82,9 +84,9 @@ func New(t testing.TB, pool *pgxpool.Pool) *Rig {
 	t.Cleanup(stop)
 	keyring, err := seal.Parse(seal.GenerateKey())
 	require.NoError(t, err)
-	r.Tenants = tenants.New(pool, f, false)
+	r.Tenants, r.Catalogue = tenants.New(pool, f, false), catalogue.New(pool, f, false)
 	r.Webhooks = &webhooks.Service{
-		Pool: pool, Feed: f, Keyring: keyring, Tenants: r.Tenants, Health: vitals.NewReader(pool),
+		Pool: pool, Feed: f, Keyring: keyring, Tenants: r.Tenants, Catalogue: r.Catalogue, Health: vitals.NewReader(pool),
 		Policy: webhooks.Policy{Profiles: profile.Names(), AuthTypes: []string{string(api.AuthTypeStandardWebhooks)}, MaxWebhooks: 1000},
 	}
 	return r

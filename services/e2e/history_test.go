@@ -131,3 +131,50 @@ func TestHistory(t *testing.T) {
 		}
 	})
 }
+
+func TestABulkReplaySurvivesACrash(t *testing.T) {
+	t.Parallel()
+	s := systest.Start(t, harness.Config{})
+	acme, receiver := s.Tenant("acme"), s.Receiver()
+	hook := acme.Webhook(receiver.URL, harness.JSON{"maxConcurrency": 20})
+	const count = 200
+	publishMany(acme, "a", count, 10)
+	awaitDeliveries(acme, "status=succeeded", count)
+
+	release := make(chan struct{})
+	receiver.Answer(func(_ http.ResponseWriter, r harness.Request) {
+		select {
+		case <-release:
+		case <-r.Context().Done():
+		}
+	})
+	job := systest.Call[api.Replay](acme, http.MethodPost, "/v1/webhooks/"+hook.ID+"/replay", harness.JSON{"since": hook.CreatedAt, "status": "succeeded"})
+	receiver.Await(count + 10)
+	live := acme.Publish("a", "{}")
+	receiver.AwaitIDs(live) // It has not queued behind the replay, none of which has been answered.
+
+	s.Registries[0].Kill()
+	close(release)
+	s.Up(s.Registries[0])
+	assert.Equal(t, count, awaitReplay(acme, job).Replayed)
+	awaitDeliveries(acme, "status=succeeded", count+1)
+	for id, arrivals := range receiver.AwaitIDs() {
+		assert.True(t, id == live || arrivals >= 2, id)
+	}
+}
+
+func TestShortRetentionKeepsOnlyWhatIsPending(t *testing.T) {
+	t.Parallel()
+	s := systest.Start(t, harness.Config{Flags: map[harness.Service][]string{"registry": {"--retention=1s"}}})
+	acme, receiver := s.Tenant("acme"), s.Receiver()
+	acme.Webhook(receiver.URL, harness.JSON{"eventTypes": []string{"a"}})
+	paused := acme.Webhook(receiver.URL, harness.JSON{"eventTypes": []string{"b"}, "paused": true})
+	publishMany(acme, "a", 100, 10)
+	waiting := acme.Publish("b", "{}")
+	receiver.Await(100)
+	systest.AwaitGet(acme, "/v1/events", func(l api.EventList) bool { return len(l.Data) == 1 && l.Data[0].ID == waiting })
+
+	acme.Must(http.MethodPatch, "/v1/webhooks/"+paused.ID, harness.JSON{"paused": false})
+	receiver.AwaitIDs(waiting)
+	systest.AwaitGet(acme, "/v1/events", func(l api.EventList) bool { return len(l.Data) == 0 })
+}

@@ -139,7 +139,9 @@ func (s scan) fromUndelivered(states ...api.DeliveryStatus) (selects []string) {
 func (s scan) fromSuccesses() string {
 	// A delivery may have succeeded more than once.
 	src := source{from: "outcomes t", webhook: "t.webhook_id", where: []string{
-		"t.succeeded", "t.place = (SELECT min(place) FROM outcomes_of(t.stamp, t.webhook_id) WHERE succeeded)",
+		"t.succeeded", `t.place = (SELECT min(place) FROM (
+			SELECT place FROM outcomes WHERE webhook_id = t.webhook_id AND succeeded AND stamp = t.stamp OFFSET 0
+		) successes)`,
 	}}
 	if s.Status != "" {
 		// The delivery may have been replayed since.

@@ -86,6 +86,15 @@ func Drain(ctx context.Context, pool *pgxpool.Pool, step func(context.Context, p
 	return nil
 }
 
+// Analyze must precede a statement that joins keys to undelivered or replayed_deliveries in order to change rows.
+// Unlike a look-up, that cannot be written so that the planner has no choice.
+func Analyze(ctx context.Context, tx pgx.Tx) error {
+	if _, err := tx.Exec(ctx, `SELECT analyze_refilled_queues()`); err != nil {
+		return fmt.Errorf("analyze the queues: %w", err)
+	}
+	return nil
+}
+
 // Key names a delivery, and is the order of lists.
 type Key struct {
 	Stamp   int64     `json:"s,string"`

@@ -19,6 +19,9 @@ func Reconcile(ctx context.Context, tx pgx.Tx, keys []Key) error {
 	if len(keys) == 0 {
 		return nil
 	}
+	if err := Analyze(ctx, tx); err != nil {
+		return err
+	}
 	_, err := tx.Exec(ctx, `
 		WITH standing AS (
 			SELECT k.stamp, k.webhook_id, coalesce(o.state, 'pending') AS state,

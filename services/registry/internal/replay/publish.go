@@ -57,6 +57,9 @@ func (r *Runner) publish(ctx context.Context) (more bool, err error) {
 		keys[i], runs[i] = ledger.Key{Stamp: q.Stamp, Webhook: q.Webhook}, q.Run
 	}
 	return true, ledger.Write(ctx, r.Pool, func(tx pgx.Tx) error {
+		if err := ledger.Analyze(ctx, tx); err != nil {
+			return err
+		}
 		// One that has ended and been replayed again meanwhile is queued for that run.
 		_, err := tx.Exec(ctx, `UPDATE replayed_deliveries q SET published = true
 			FROM `+ledger.Keyed+`, deciding_outcome(k.stamp, k.webhook_id) o

@@ -56,6 +56,9 @@ func (c *Cleaner) sweep(ctx context.Context, tenant string) error {
 
 // eraseEvents deletes events with about a chunk of deliveries, and all that refers to them.
 func eraseEvents(ctx context.Context, tx pgx.Tx, tenant string, testMode bool) (more bool, err error) {
+	if err := ledger.Analyze(ctx, tx); err != nil {
+		return false, err
+	}
 	err = tx.QueryRow(ctx, `
 		WITH doomed AS (
 			SELECT stamp, webhooks FROM (
@@ -66,7 +69,8 @@ func eraseEvents(ctx context.Context, tx pgx.Tx, tenant string, testMode bool) (
 				) e
 			) e WHERE before < $3
 		), k AS (SELECT stamp, unnest(webhooks) AS webhook_id FROM doomed),
-		o AS (DELETE FROM outcomes t USING k WHERE t.webhook_id = k.webhook_id AND t.succeeded IN (false, true) AND t.stamp = k.stamp),
+		s AS (DELETE FROM outcomes t USING k WHERE t.webhook_id = k.webhook_id AND t.succeeded AND t.stamp = k.stamp),
+		f AS (DELETE FROM outcomes t USING k WHERE t.webhook_id = k.webhook_id AND NOT t.succeeded AND t.stamp = k.stamp),
 		u AS (DELETE FROM undelivered t USING k WHERE t.webhook_id = k.webhook_id AND t.stamp = k.stamp),
 		r AS (DELETE FROM replayed_deliveries t USING k WHERE t.webhook_id = k.webhook_id AND t.stamp = k.stamp),
 		n AS (DELETE FROM unattempted WHERE stamp = ANY(ARRAY(SELECT stamp FROM doomed))),

@@ -82,8 +82,11 @@ CREATE INDEX ON outcomes (webhook_id, succeeded, stamp);
 CREATE INDEX ON outcomes (stamp) WHERE succeeded;
 CREATE INDEX ON outcomes (place);
 
+-- Given IN (false, true), the planner may leave the column out of the search and read all that the webhook has.
 CREATE FUNCTION outcomes_of(event_stamp bigint, webhook uuid) RETURNS SETOF outcomes LANGUAGE sql STABLE AS $$
-    SELECT * FROM outcomes WHERE webhook_id = webhook AND succeeded IN (false, true) AND stamp = event_stamp OFFSET 0
+    SELECT o.* FROM (VALUES (false), (true)) s(value), LATERAL (
+        SELECT * FROM outcomes WHERE webhook_id = webhook AND succeeded = s.value AND stamp = event_stamp OFFSET 0
+    ) o OFFSET 0
 $$;
 
 -- The outcome that says where a delivery stands. With none, it is pending.
@@ -284,6 +287,25 @@ CREATE TABLE cancellations (
     visited_at  timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (webhook_id, version)
 );
+
+-- A queue that was vacuumed while empty looks empty to the planner, however full it is, until autovacuum comes again.
+-- Meanwhile a join would read all of it for each key.
+-- +goose StatementBegin
+CREATE FUNCTION analyze_refilled_queues() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    queue    regclass;
+    refilled boolean;
+BEGIN
+    FOR queue IN SELECT oid FROM pg_class WHERE reltuples BETWEEN 0 AND 500 AND oid = ANY(
+        ARRAY['pending_deliveries', 'dead_deliveries', 'cancelled_deliveries', 'replayed_deliveries']::regclass[]::oid[])
+    LOOP
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s OFFSET 1000)', queue) INTO refilled;
+        IF refilled THEN
+            EXECUTE format('ANALYZE (SKIP_LOCKED) %s', queue);
+        END IF;
+    END LOOP;
+END $$;
+-- +goose StatementEnd
 
 CREATE INDEX webhooks_by_certificate_expiry ON webhooks ((auth #>> '{certificate,expiresAt}'))
     WHERE enabled AND auth #>> '{certificate,expiresAt}' IS NOT NULL;

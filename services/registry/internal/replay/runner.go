@@ -23,7 +23,9 @@ const (
 
 	// lookAhead is a little more than it takes to learn of an attempt and send the next delivery.
 	// A webhook is given as many as it took in that time, so a live event waits behind no more than that.
-	lookAhead    = 500 * time.Millisecond
+	lookAhead = 500 * time.Millisecond
+	// burst is the most that a webhook is given at once, since a live event may arrive just behind.
+	burst        = 128
 	partsPerPass = 50
 )
 
@@ -130,7 +132,7 @@ func advance(ctx context.Context, tx pgx.Tx) (progress bool, err error) {
 		var keys []ledger.Key
 		done := true
 		if p.Room != nil {
-			limit := min(*p.Room, budget)
+			limit := min(*p.Room, burst, budget)
 			keys, err = ledger.Find(ctx, tx, p.Filter.For(p.Webhook, p.First, p.Last), ledger.Window{Ascending: true, Limit: limit})
 			if err != nil {
 				return false, err

@@ -66,6 +66,17 @@ func TestReaderMissesAndRepeatsNothingAcrossRestarts(t *testing.T) {
 	}
 }
 
+func TestReaderFindsALastMessageThatNeverArrived(t *testing.T) {
+	t.Parallel()
+	b := bustest.Connect(t, bustest.NewBroker(t).Config())
+	// The client drops this one in silence, as a network might any other.
+	_, err := b.Publish(t.Context(), &nats.Msg{Subject: bus.EventsPrefix + "acme.live.a", Header: nats.Header{"Status": {"100"}}})
+	require.NoError(t, err)
+	reader := b.Follow(t.Context(), bus.Events, 0, bus.EventsFilter(b.Partition("acme")))
+	defer reader.Close()
+	bustest.Await(t, "the message is read", func() bool { return len(reader.Take()) == 1 })
+}
+
 func TestAServiceStartsOverOnAnEmptyBroker(t *testing.T) {
 	t.Parallel()
 	broker := bustest.NewBroker(t)

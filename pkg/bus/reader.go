@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookline-dev/hookline/pkg/health"
@@ -16,7 +18,8 @@ const (
 	// Heartbeat is how often the broker shows an idle consumer that it is still there.
 	Heartbeat = time.Second
 	// A consumer that nobody pulls from is removed after this long, and made again if it is still wanted.
-	consumerLinger = 30 * time.Second
+	consumerLinger   = 30 * time.Second
+	lookForMissEvery = 3 * time.Second
 	// readAheadBytes is how much a Reader gathers while its caller is busy.
 	readAheadBytes = 256 << 10
 	// ownMaxBytes bounds a message that Hookline writes, with its subject and headers.
@@ -50,7 +53,9 @@ func (b *Bus) Follow(ctx context.Context, s Stream, after uint64, filters ...str
 	go func() {
 		defer close(r.stopped)
 		for r.err == nil {
-			r.err = r.consume(ctx, b, s, filters)
+			if r.err = r.consume(ctx, b, s, filters); r.err == nil && s == Events {
+				r.stepOver(ctx, b, filters[0])
+			}
 		}
 	}()
 	return r
@@ -108,11 +113,15 @@ func (r *Reader) consume(ctx context.Context, b *Bus, s Stream, filters []string
 	if err != nil {
 		return err
 	}
-	reconnects := b.verified.Load()
+	consuming, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		defer stop()
+		r.awaitMiss(consuming, b, s, filters)
+	}()
 	var delivered uint64
-	b.Consume(ctx, consumer, func(ctx context.Context, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
-		// What the broker sent while the connection was down is lost, and is not sent again.
-		if delivered++; meta.Sequence.Consumer != delivered || b.conn.Stats().Reconnects != reconnects {
+	b.Consume(consuming, consumer, func(ctx context.Context, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
+		if delivered++; meta.Sequence.Consumer != delivered {
 			return errors.New("messages were missed")
 		}
 		return r.add(ctx, Message{
@@ -121,6 +130,34 @@ func (r *Reader) consume(ctx context.Context, b *Bus, s Stream, filters []string
 		})
 	})
 	return health.Sleep(ctx, 20*time.Millisecond)
+}
+
+// awaitMiss returns when the stream has a message that should have arrived. The gap that
+// a lost message leaves shows only at the next one, which a quiet stream may never have.
+func (r *Reader) awaitMiss(ctx context.Context, b *Bus, s Stream, filters []string) {
+	idleAt := func() (last uint64, idle bool) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return r.last, len(r.pending) == 0
+	}
+	for before, _ := idleAt(); health.Sleep(ctx, lookForMissEvery) == nil; {
+		last, idle := idleAt()
+		missed := idle && last == before && slices.ContainsFunc(filters, func(filter string) bool {
+			_, err := b.Next(ctx, s, filter, last)
+			return err == nil
+		})
+		if before, _ = idleAt(); missed && before == last {
+			return
+		}
+	}
+}
+
+// stepOver fetches the next event without a consumer. The client takes an empty message
+// with a header named Status for the server's own, and would stop at it for ever.
+func (r *Reader) stepOver(ctx context.Context, b *Bus, filter string) {
+	if msg, err := b.Next(ctx, Events, filter, r.last); err == nil {
+		_ = r.add(ctx, msg) // The next consumer sees the end of ctx.
+	}
 }
 
 func (r *Reader) consumerConfig(filters []string) jetstream.ConsumerConfig {
@@ -166,6 +203,12 @@ func (b *Bus) Consume(ctx context.Context, consumer jetstream.Consumer,
 ) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	// What is on its way when the connection breaks is lost.
+	broken := b.conn.StatusChanged(nats.RECONNECTING)
+	defer b.conn.RemoveStatusListener(broken)
+	if b.verify(ctx) != nil {
+		return
+	}
 	// A message that is larger than a pull would never be delivered.
 	pullBytes := ownMaxBytes
 	if Stream(consumer.CachedInfo().Stream) == Events {
@@ -188,7 +231,9 @@ func (b *Bus) Consume(ctx context.Context, consumer jetstream.Consumer,
 	select {
 	case <-ctx.Done():
 	case <-closed:
+	case <-broken:
 	}
+	stop()
 	running.Stop()
 	<-closed
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -113,19 +113,37 @@ func (b *Bus) findOwn(ctx context.Context, msg *nats.Msg) (sequence uint64, err 
 
 // AppendAll is [Bus.Append] for many messages of a stream that takes atomic batches.
 // A fault may make it store some of them twice.
-func (b *Bus) AppendAll(ctx context.Context, msgs []*nats.Msg) error {
-	for group := range slices.Chunk(msgs, MaxAtomic/4) {
-		if len(group) >= MinAtomic {
-			err := b.monitor.Retry(ctx, writeTask(group[0]), func(ctx context.Context) error { return b.PublishAtomic(ctx, group) })
-			if err != nil {
-				return err
-			}
+func (b *Bus) AppendAll(ctx context.Context, msgs iter.Seq[*nats.Msg]) error {
+	// A group has to be stored within one request's time.
+	const maxGroupBytes = 2 << 20
+	var (
+		group []*nats.Msg
+		size  int
+	)
+	for msg := range msgs {
+		if group, size = append(group, msg), size+len(msg.Data); len(group) < MaxAtomic && size < maxGroupBytes {
 			continue
 		}
-		for _, msg := range group {
-			if _, err := b.Append(ctx, msg); err != nil {
-				return err
-			}
+		if err := b.appendGroup(ctx, group); err != nil {
+			return err
+		}
+		group, size = nil, 0
+	}
+	return b.appendGroup(ctx, group)
+}
+
+func (b *Bus) appendGroup(ctx context.Context, group []*nats.Msg) error {
+	if len(group) < MinAtomic {
+		return b.AppendEach(ctx, group)
+	}
+	return b.monitor.Retry(ctx, writeTask(group[0]), func(ctx context.Context) error { return b.PublishAtomic(ctx, group) })
+}
+
+// AppendEach appends one message after another.
+func (b *Bus) AppendEach(ctx context.Context, msgs []*nats.Msg) error {
+	for _, msg := range msgs {
+		if _, err := b.Append(ctx, msg); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -27,8 +27,8 @@ const (
 	// An owner trusts its lease for a little less than the others wait, to allow for clocks that run apart.
 	validFor   = 4500 * time.Millisecond
 	evictAfter = 5 * time.Second
-	// drainTimeout allows the longest attempt to end and its outcome to be stored.
-	drainTimeout = 40 * time.Second
+	// DrainTimeout allows the longest attempt to end and its outcome to be stored.
+	DrainTimeout = 40 * time.Second
 	renewTask    = "renew leases"
 )
 
@@ -144,7 +144,7 @@ func (h *holder) renew(ctx context.Context, leaving bool) error {
 	h.evictSilent(table)
 
 	var surplus []int
-	if leaving {
+	if markLeaving(table, h.Replica, leaving); leaving {
 		for _, l := range h.leases {
 			l.drain()
 		}
@@ -218,7 +218,7 @@ func (h *holder) start(ctx context.Context, partition int) *Lease {
 	ctx, l.abort = context.WithCancel(ctx)
 	l.draining, l.drain = context.WithCancel(ctx)
 	context.AfterFunc(l.draining, func() {
-		_ = health.Sleep(ctx, drainTimeout) // Ends early once the work has returned.
+		_ = health.Sleep(ctx, DrainTimeout) // Ends early once the work has returned.
 		l.abort()
 	})
 	go func() {

@@ -10,10 +10,17 @@ import (
 // evict takes a replica out of the table and frees its partitions.
 func evict(table *wire.LeaseTable, replica string) {
 	delete(table.Beats, replica)
+	markLeaving(table, replica, false)
 	for p, owner := range table.GetOwners() {
 		if owner == replica {
 			table.Owners[p] = ""
 		}
+	}
+}
+
+func markLeaving(table *wire.LeaseTable, replica string, leaving bool) {
+	if table.Leaving = slices.DeleteFunc(table.Leaving, func(r string) bool { return r == replica }); leaving {
+		table.Leaving = append(table.Leaving, replica)
 	}
 }
 
@@ -25,6 +32,7 @@ func share(table *wire.LeaseTable, replica string) int {
 	}
 	// The larger shares go to those that own the most, so that nothing moves without need.
 	replicas := slices.Sorted(maps.Keys(table.GetBeats()))
+	replicas = slices.DeleteFunc(replicas, func(r string) bool { return slices.Contains(table.GetLeaving(), r) })
 	slices.SortStableFunc(replicas, func(a, b string) int { return owned[b] - owned[a] })
 	rank := slices.Index(replicas, replica)
 	if rank < 0 {

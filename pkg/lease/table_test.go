@@ -11,6 +11,14 @@ import (
 	"github.com/hookline-dev/hookline/pkg/wire"
 )
 
+func TestPartitionsThatHaveDrainedDoNotWaitForTheRest(t *testing.T) {
+	t.Parallel()
+	table := &wire.LeaseTable{Beats: map[string]uint64{"a": 1, "b": 1}, Owners: []string{"a", "", "b", "b"}}
+	markLeaving(table, "a", true)
+	require.Empty(t, balance(table, "b"))
+	require.Equal(t, []string{"a", "b", "b", "b"}, table.GetOwners())
+}
+
 func TestAnyTableComesToAnEvenBalance(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {

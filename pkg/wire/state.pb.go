@@ -261,7 +261,9 @@ type LeaseTable struct {
 	// Each replica raises its own number while it lives.
 	Beats map[string]uint64 `protobuf:"bytes,1,rep,name=beats,proto3" json:"beats,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The replica that owns each partition, or "".
-	Owners        []string `protobuf:"bytes,2,rep,name=owners,proto3" json:"owners,omitempty"`
+	Owners []string `protobuf:"bytes,2,rep,name=owners,proto3" json:"owners,omitempty"`
+	// Replicas that are draining, and have no share any more.
+	Leaving       []string `protobuf:"bytes,3,rep,name=leaving,proto3" json:"leaving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +312,13 @@ func (x *LeaseTable) GetOwners() []string {
 	return nil
 }
 
+func (x *LeaseTable) GetLeaving() []string {
+	if x != nil {
+		return x.Leaving
+	}
+	return nil
+}
+
 var File_hookline_v1_state_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_state_proto_rawDesc = "" +
@@ -332,11 +341,12 @@ const file_hookline_v1_state_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x02 \x01(\x05R\n" +
-	"partitions\"\x98\x01\n" +
+	"partitions\"\xb2\x01\n" +
 	"\n" +
 	"LeaseTable\x128\n" +
 	"\x05beats\x18\x01 \x03(\v2\".hookline.v1.LeaseTable.BeatsEntryR\x05beats\x12\x16\n" +
-	"\x06owners\x18\x02 \x03(\tR\x06owners\x1a8\n" +
+	"\x06owners\x18\x02 \x03(\tR\x06owners\x12\x18\n" +
+	"\aleaving\x18\x03 \x03(\tR\aleaving\x1a8\n" +
 	"\n" +
 	"BeatsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -167,6 +167,18 @@ func TestUnreadableMessagesHoldUpNothing(t *testing.T) {
 	}
 }
 
+func TestAMessageThatLooksLikeTheServersOwnHoldsUpNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for _, status := range []string{"active", "100", "409"} {
+		_, err := r.bus.Publish(t.Context(), &nats.Msg{Subject: bus.EventsPrefix + tenant + ".live.a", Header: nats.Header{"Status": {status}}})
+		require.NoError(t, err)
+	}
+	r.publish(tenant+".live.a", `{"data":{}}`)
+	r.start()
+	assert.Len(t, r.read(1).GetUnreadable(), 3)
+}
+
 func TestFirstUseCanCreateATenant(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -13,6 +13,8 @@ const (
 	maxTailAge = 10 * time.Second
 	// maxAgedSpills keeps a pass of the journal short when many lanes are stuck at once.
 	maxAgedSpills = 64
+	// maxSpillBytes does so when many lanes share large payloads, each of which is written once for each.
+	maxSpillBytes = 8 << 20
 )
 
 // buffer accounts for the tails of a partition's queues, and chooses those that go to disk.
@@ -47,7 +49,7 @@ func (b *buffer) remove(it *item) {
 
 // spills begins the spills that are needed now.
 func (b *buffer) spills(now time.Time) (spills []*spill) {
-	aged := 0
+	aged, budget := 0, maxSpillBytes
 	for q := range b.queues {
 		q.forgetSettled()
 		oldest := slices.Concat(q.taken[:min(len(q.taken), 1)], q.tail[:min(len(q.tail), 1)])
@@ -56,7 +58,8 @@ func (b *buffer) spills(now time.Time) (spills []*spill) {
 			delete(b.queues, q)
 		case q.depth == inRetry:
 			spills = append(spills, q.beginSpill())
-		case aged < maxAgedSpills && now.Sub(oldest[0].queued) > maxTailAge:
+		case aged < maxAgedSpills && budget > 0 && now.Sub(oldest[0].queued) > maxTailAge:
+			budget -= q.tailBytes
 			spills, aged = append(spills, q.beginSpill()), aged+1
 		}
 	}
@@ -64,9 +67,10 @@ func (b *buffer) spills(now time.Time) (spills []*spill) {
 		return spills
 	}
 	for _, q := range slices.SortedFunc(maps.Keys(b.queues), func(a, b *queue) int { return b.tailBytes - a.tailBytes }) {
-		if !b.halfFull() {
+		if !b.halfFull() || budget <= 0 {
 			break
 		}
+		budget -= q.tailBytes
 		spills = append(spills, q.beginSpill())
 	}
 	return spills

@@ -117,39 +117,32 @@ func (p *partition) pass(ctx context.Context) (again bool, err error) {
 }
 
 func (p *partition) write(ctx context.Context, entries []entry, spills []*spill) error {
-	var (
-		retries     = tiers.NewPlan(time.Now())
-		deadLetters []*nats.Msg
-	)
+	retries := tiers.NewPlan(time.Now())
 	for _, e := range entries {
 		if e.Retry != nil {
 			retries.Add(e.item.event, e.Retry)
 		}
-		if e.Outcome.GetState() == wire.State_STATE_DEAD {
-			deadLetters = append(deadLetters, deadLetter(e.item.event, e.Outcome))
+	}
+	// Each holds a copy of its payload, so they are made only as they are written.
+	deadLetters := func(yield func(*nats.Msg) bool) {
+		for _, e := range entries {
+			if e.Outcome.GetState() == wire.State_STATE_DEAD && !yield(deadLetter(e.item.event, e.Outcome)) {
+				return
+			}
 		}
 	}
 	// Outcomes go first, so that history hears of an attempt before it can hear of the next.
-	if err := p.appendEach(ctx, outcomeMessages(entries)); err != nil {
+	if err := p.Bus.AppendEach(ctx, outcomeMessages(entries)); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentWrites)
-	group.Go(func() error { return p.appendEach(ctx, retries.Messages()) })
+	group.Go(func() error { return p.Bus.AppendEach(ctx, retries.Messages()) })
 	group.Go(func() error { return p.Bus.AppendAll(ctx, deadLetters) })
 	for _, s := range spills {
 		group.Go(func() error { return s.write(ctx, p.Bus) })
 	}
 	return group.Wait()
-}
-
-func (p *partition) appendEach(ctx context.Context, msgs []*nats.Msg) error {
-	for _, msg := range msgs {
-		if _, err := p.Bus.Append(ctx, msg); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // checkpoint stores the ledger, and only then deletes chunks: storing it proves that there is no new owner.

@@ -3,6 +3,7 @@ package lanes
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"time"
 )
 
@@ -63,6 +64,11 @@ func (l *lane) offer(k *key) {
 	if !k.offered && !k.busy {
 		k.offered, l.offered = true, append(l.offered, k)
 	}
+}
+
+// offerFirst is for a key whose chunk has been read, or all keys would read theirs before any was sent.
+func (l *lane) offerFirst(k *key) {
+	k.offered, l.offered = true, slices.Insert(l.offered, 0, k)
 }
 
 // offerAll has every key looked at again, since what it waits for may have been cancelled.

@@ -28,9 +28,10 @@ const (
 // partition is the state of one ownership.
 type partition struct {
 	*Scheduler
-	lease *lease.Lease
-	ctx   context.Context //nolint:containedctx // Any goroutine of the scheduler may run this partition's jobs.
-	phase phase
+	lease      *lease.Lease
+	ctx        context.Context //nolint:containedctx // Any goroutine of the scheduler may run this partition's jobs.
+	phase      phase
+	phaseBegan time.Time
 	// jobs counts those that began in this phase.
 	jobs *sync.WaitGroup
 
@@ -105,14 +106,20 @@ func (p *partition) close() {
 // enter moves to a phase, and waits for the jobs that began before it.
 func (p *partition) enter(next phase) {
 	var earlier *sync.WaitGroup
-	p.update(func(time.Time) { p.phase, earlier, p.jobs = next, p.jobs, &sync.WaitGroup{} })
+	p.update(func(now time.Time) { p.phase, p.phaseBegan, earlier, p.jobs = next, now, p.jobs, &sync.WaitGroup{} })
 	earlier.Wait()
 }
 
 // admits reports whether a lane may start anything, as far as the partition is concerned.
 func (p *partition) admits(l *lane) bool {
-	quick := l.standing != untried && l.took < time.Second
-	return (p.phase == running || p.phase == windingDown && quick) && p.lease.Valid() && p.ctx.Err() == nil
+	if p.phase == windingDown {
+		const timeToWrite = 3 * time.Second
+		left := lease.DrainTimeout - timeToWrite - time.Since(p.phaseBegan)
+		if l.standing == untried || l.took >= time.Second || l.webhook.GetTimeout().AsDuration() > left {
+			return false
+		}
+	}
+	return p.phase != stopped && p.lease.Valid() && p.ctx.Err() == nil
 }
 
 // inherit notes that an earlier owner parked deliveries under a queue's name.

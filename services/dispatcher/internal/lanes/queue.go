@@ -26,8 +26,8 @@ type queue struct {
 	// cursor is the last chunk read, and written the last that this owner wrote.
 	cursor, written uint64
 	// inherited means that an earlier owner may have left chunks past the cursor.
-	inherited         bool
-	loading, spilling bool
+	inherited                  bool
+	loading, spilling, waiting bool
 	// taken holds, where order matters, what has left the tail and is not settled. See [queue.beginSpill].
 	taken []*item
 }
@@ -87,8 +87,14 @@ func (q *queue) load() job {
 	if !q.onDisk() || q.loading || q.spilling {
 		return nil
 	}
-	q.loading = true
 	p, after, written := q.lane.partition, q.cursor, q.written
+	if p.loading >= maxLoading {
+		if !q.waiting {
+			q.waiting, p.waitingToLoad = true, append(p.waitingToLoad, q)
+		}
+		return nil
+	}
+	q.loading, p.loading = true, p.loading+1
 	return func(ctx context.Context) func(time.Time) {
 		var (
 			msg   bus.Message
@@ -105,7 +111,7 @@ func (q *queue) load() job {
 			p.Log.Error("a message of parked deliveries is damaged, and is kept", "error", damaged)
 		}
 		return func(time.Time) {
-			q.loading = false
+			q.loading, p.loading = false, p.loading-1
 			switch {
 			case errors.Is(err, bus.ErrNotFound):
 				q.inherited, q.cursor = false, max(q.cursor, written)
@@ -115,7 +121,9 @@ func (q *queue) load() job {
 			default:
 				q.head, q.cursor = append(q.head, p.ledger.enter(msg.Sequence, q.depth, &batch)...), msg.Sequence
 			}
-			q.wake()
+			if q.key != nil {
+				q.lane.offerFirst(q.key)
+			}
 		}
 	}
 }

@@ -16,6 +16,9 @@ const (
 	maxArrears    = 5000
 	maxArrearsAge = 30 * time.Second
 
+	// A lane joins the arrears only while they are this small, since it may have to wait until they are parked.
+	maxArrearsToJoin = 4 << 20
+
 	lookEvery = 4 * time.Millisecond
 )
 
@@ -26,50 +29,59 @@ type arrears struct {
 	// messages is in order, and caughtUp is the last that has been read again.
 	messages []leftMessage
 	caughtUp uint64
-	// starving holds lanes in arrears that ran out of work. They must not wait for slower ones.
+	bytes    int
+	// starving holds lanes in arrears that ran out of work, and must not wait for slower ones,
+	// and those that are stuck, and have to be parked anyway.
 	starving map[*lane]struct{}
 	begun    chan struct{}
 }
 
 type leftMessage struct {
 	sequence uint64
+	bytes    int
 	at       time.Time
 }
 
 func (l *lane) inArrears() bool { return l.leftTo > l.partition.arrears.caughtUp }
 
+func (l *lane) stuck() bool { return l.standing == stalled || l.webhook.GetPaused() }
+
 // read puts the deliveries stream into lanes. It waits only for the disk.
 func (p *partition) read(ctx context.Context, after uint64) error {
 	return p.follow(ctx, after, func(msg bus.Message) (more bool, err error) {
-		return true, p.admit(ctx, msg, func(batch *wire.Batch, now time.Time) {
+		// Its limit is the higher one, so that it does not wait while the arrears are parked.
+		return true, p.admit(ctx, msg, 2*maxBuffered, func(batch *wire.Batch, now time.Time) {
 			if p.ledger.wants(msg.Sequence) {
-				p.distribute(msg.Sequence, p.ledger.enter(msg.Sequence, inDeliveries, batch), now)
+				p.distribute(msg, p.ledger.enter(msg.Sequence, inDeliveries, batch), now)
 			}
 		})
 	})
 }
 
-func (p *partition) distribute(sequence uint64, items []*item, now time.Time) {
-	var anyLeft bool
+func (p *partition) distribute(msg bus.Message, items []*item, now time.Time) {
+	sequence, anyLeft := msg.Sequence, false
 	for _, it := range items {
 		l := p.lane(it.delivery.GetWebhookId(), now)
 		if l.seen != sequence {
 			l.seen = sequence
 			if l.inArrears() {
 				l.leftTo = sequence
-			} else if p.buffer.halfFull() && l.queue.tailBytes >= backlogged && l.standing != stalled && !l.webhook.GetPaused() {
+			} else if p.buffer.halfFull() && l.queue.tailBytes >= backlogged && p.arrears.bytes < maxArrearsToJoin {
 				l.leftFrom, l.leftTo = sequence, sequence
 			}
 		}
 		if l.leftTo == sequence {
-			anyLeft = true
+			if anyLeft = true; l.stuck() {
+				p.arrears.starving[l] = struct{}{}
+			}
 			continue
 		}
 		l.queue.push(it, now)
 		l.wake()
 	}
 	if anyLeft {
-		p.arrears.messages = append(p.arrears.messages, leftMessage{sequence, now})
+		p.arrears.messages = append(p.arrears.messages, leftMessage{sequence, len(msg.Data), now})
+		p.arrears.bytes += len(msg.Data)
 		bus.Signal(p.arrears.begun)
 	}
 }
@@ -93,7 +105,7 @@ func (p *partition) catchUp(ctx context.Context) error {
 			if err := p.await(ctx, p.wantsArrears); err != nil {
 				return false, err
 			}
-			err = p.admit(ctx, msg, func(batch *wire.Batch, now time.Time) { p.makeUp(msg.Sequence, batch, now) })
+			err = p.admit(ctx, msg, maxBuffered, func(batch *wire.Batch, now time.Time) { p.makeUp(msg.Sequence, batch, now) })
 			next, more = p.nextArrear()
 			return more, err
 		})
@@ -115,7 +127,7 @@ func (p *partition) nextArrear() (sequence uint64, some bool) {
 func (p *partition) wantsArrears(now time.Time) bool {
 	a := &p.arrears
 	for l := range a.starving {
-		if !l.inArrears() || !l.queue.empty() {
+		if !l.inArrears() || !l.queue.empty() && !l.stuck() {
 			delete(a.starving, l)
 		}
 	}
@@ -132,6 +144,7 @@ func (p *partition) makeUp(sequence uint64, batch *wire.Batch, now time.Time) {
 			}
 		}
 	}
+	p.arrears.bytes -= p.arrears.messages[0].bytes
 	p.arrears.caughtUp, p.arrears.messages = sequence, shift(p.arrears.messages)
 }
 
@@ -152,8 +165,8 @@ func (p *partition) follow(ctx context.Context, after uint64, handle func(bus.Me
 	}
 }
 
-// admit calls take under the lock, and then waits until the buffer has room again.
-func (p *partition) admit(ctx context.Context, msg bus.Message, take func(*wire.Batch, time.Time)) error {
+// admit calls take under the lock, and then waits until the buffer is within a limit.
+func (p *partition) admit(ctx context.Context, msg bus.Message, limit int, take func(*wire.Batch, time.Time)) error {
 	var batch wire.Batch
 	if err := msg.Decode(&batch); err != nil {
 		// To go on would lose its deliveries for good, so the partition fails, in plain sight.
@@ -164,7 +177,7 @@ func (p *partition) admit(ctx context.Context, msg bus.Message, take func(*wire.
 		if p.buffer.full() {
 			p.hurry()
 		}
-		return !p.buffer.full()
+		return p.buffer.bytes <= limit
 	})
 }
 

@@ -46,8 +46,9 @@ type Scheduler struct {
 	rings [standings][]*lane
 	// ring is the one that was served last.
 	ring standing
-	// reading counts the jobs that are not requests.
-	reading int
+	// loading counts the chunks being read, and waitingToLoad holds the queues that found too many.
+	loading       int
+	waitingToLoad []*queue
 	// pacing means that the pacer's clock is running.
 	pacing bool
 }
@@ -91,7 +92,6 @@ type turn struct {
 	lane       *lane
 	job        job
 	generation *sync.WaitGroup
-	isRequest  bool
 }
 
 func (s *Scheduler) startAll(now time.Time) {
@@ -120,9 +120,6 @@ func (s *Scheduler) work(t turn) {
 		s.mu.Lock()
 		now := time.Now()
 		finish(now)
-		if !t.isRequest {
-			s.reading--
-		}
 		t.lane.active = now
 		t.lane.wake()
 		t.generation.Done()
@@ -132,24 +129,20 @@ func (s *Scheduler) work(t turn) {
 	}
 }
 
-// maxReading keeps thousands of lanes from reading their backlogs all at once.
-const maxReading = 32
+// maxLoading keeps thousands of lanes from reading their backlogs all at once.
+const maxLoading = 32
 
 func (s *Scheduler) nextTurn(now time.Time) (turn, bool) {
 	if !s.Directory.Fresh(now) {
 		return turn{}, false
 	}
 	for l := s.nextLane(); l != nil; l = s.nextLane() {
-		requests := l.inFlight
 		j := l.next(now)
 		if j == nil {
 			continue
 		}
-		t := turn{lane: l, job: j, generation: l.partition.jobs, isRequest: l.inFlight > requests}
+		t := turn{lane: l, job: j, generation: l.partition.jobs}
 		t.generation.Add(1)
-		if !t.isRequest {
-			s.reading++
-		}
 		l.active = now
 		l.wake()
 		return t, true
@@ -159,10 +152,15 @@ func (s *Scheduler) nextTurn(now time.Time) (turn, bool) {
 
 // nextLane takes a lane from each ring in turn that has a socket to give.
 func (s *Scheduler) nextLane() *lane {
+	if s.loading < maxLoading && len(s.waitingToLoad) > 0 {
+		q := s.waitingToLoad[0]
+		q.waiting, s.waitingToLoad = false, shift(s.waitingToLoad)
+		q.wake()
+	}
 	for range standings {
 		s.ring = (s.ring + 1) % standings
 		ring := s.rings[s.ring]
-		if len(ring) > 0 && s.sockets.free(s.ring) > 0 && s.sockets.pacer.open(s.ring) && s.reading < maxReading {
+		if len(ring) > 0 && s.sockets.free(s.ring) > 0 && s.sockets.pacer.open(s.ring) {
 			l := ring[0]
 			l.inTurn, s.rings[s.ring] = false, shift(ring)
 			return l

@@ -2,6 +2,8 @@ package tiers
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -73,10 +75,13 @@ func (m Mover) move(ctx context.Context, t tier, msg jetstream.Msg, meta *jetstr
 	if wait := time.Until(t.release(meta.Timestamp, lastDue(&batch))); wait > 0 {
 		return msg.NakWithDelay(wait)
 	}
-	for _, out := range m.route(&batch, time.Now()) {
-		if _, err := m.Bus.Append(ctx, out); err != nil {
-			return err
-		}
+	moved := m.route(&batch, time.Now())
+	for _, out := range moved {
+		// If the broker hands this message over again, the same deliveries are not stored twice.
+		out.Header.Set(jetstream.MsgIDHeader, fmt.Sprintf("%d.%x", meta.Sequence.Stream, sha256.Sum256(out.Data)))
+	}
+	if err := m.Bus.AppendEach(ctx, moved); err != nil {
+		return err
 	}
 	return msg.DoubleAck(ctx)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -170,7 +171,7 @@ func (p *partition) flush(ctx context.Context) error {
 	if err := p.lease.AwaitValid(ctx); err != nil {
 		return err
 	}
-	if err := p.Bus.AppendAll(ctx, p.deadLetters); err != nil {
+	if err := p.Bus.AppendAll(ctx, slices.Values(p.deadLetters)); err != nil {
 		return err
 	}
 	p.deadLetters = nil

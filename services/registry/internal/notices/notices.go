@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -131,7 +132,7 @@ func (n *Notifier) publish(ctx context.Context) error {
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	if err := n.Bus.AppendAll(ctx, msgs); err != nil {
+	if err := n.Bus.AppendAll(ctx, slices.Values(msgs)); err != nil {
 		return err
 	}
 	if err := n.publishEvents(ctx, &intake); err != nil {

@@ -123,8 +123,8 @@ func TestRotationOfCertificates(t *testing.T) {
 	w := acme.create(`"auth":{"type":"mtls",` + strings.ReplaceAll(pair(old), `\n`, `\r\n`) + `}`)
 	assert.Equal(t, `CN=old\00`, w.Auth.Certificate.Subject)
 	path := "/v1/webhooks/" + w.ID + "/rotate"
-	for range 2 {
-		auth := read[api.Webhook](acme.post(path, "{"+pair(next)+"}").is(200)).Auth
+	for _, newline := range []string{`\r\n`, `\n`} {
+		auth := read[api.Webhook](acme.post(path, "{"+strings.ReplaceAll(pair(next), `\n`, newline)+"}").is(200)).Auth
 		assert.Equal(t, "CN=next", auth.Certificate.Subject)
 		assert.Equal(t, w.Auth.Certificate, auth.PreviousCertificate)
 	}

@@ -24,7 +24,16 @@ const (
 	sweepEvery    = time.Second
 	commitTimeout = 15 * time.Second
 	relayTask     = "publish changes"
+
+	stored = "the change is stored, and takes effect once "
 )
+
+// ErrRulesWait says that dispatchers have a change, and that fan-out gets it when the events stream has room.
+var ErrRulesWait = storageFull()
+
+func storageFull() error {
+	return problem.New(http.StatusServiceUnavailable, "storage_full", stored+"the broker's storage has room")
+}
 
 // Feed is one replica's relay. It is safe for concurrent use.
 type Feed struct {
@@ -71,7 +80,6 @@ func (f *Feed) Commit(ctx context.Context, change func(context.Context, pgx.Tx) 
 
 // Flush returns when all changes that were committed before the call are on the broker.
 func (f *Feed) Flush(ctx context.Context) error {
-	const stored = "the change is stored, and takes effect once "
 	p := f.next.Load()
 	select {
 	case f.wake <- struct{}{}:
@@ -79,11 +87,13 @@ func (f *Feed) Flush(ctx context.Context) error {
 	}
 	select {
 	case <-p.done:
-		if p.err == nil {
+		switch {
+		case p.err == nil:
 			return nil
-		}
-		if errors.Is(p.err, bus.ErrFull) {
-			return problem.New(http.StatusServiceUnavailable, "storage_full", stored+"the broker's storage has room")
+		case errors.Is(p.err, ErrRulesWait):
+			return ErrRulesWait
+		case errors.Is(p.err, bus.ErrFull):
+			return storageFull()
 		}
 	case <-f.stopped:
 	case <-ctx.Done():

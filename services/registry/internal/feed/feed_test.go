@@ -103,5 +103,12 @@ func TestAPauseReachesDispatchersWhileStorageIsFull(t *testing.T) {
 		assert.Equal(t, "storage_full", refusal.Code)
 	}
 	assert.True(t, published(t, b, id).GetPaused())
+
+	var many []query.Webhook
+	for version := int64(3); version < 1200; version++ {
+		many = append(many, query.Webhook{ID: id, Tenant: "acme", Version: version, Paused: true})
+	}
+	require.ErrorIs(t, commit(append(many, query.Webhook{ID: id, Tenant: "acme", Version: 1200})...), feed.ErrRulesWait)
+	assert.False(t, published(t, b, id).GetPaused())
 	assert.Empty(t, monitor.Problems())
 }

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,53 +22,80 @@ const (
 	writers = 32
 )
 
-// relay publishes the outbox in order and empties it.
+// batch is some rows of the outbox, in order.
+type batch struct {
+	versions []int64
+	// webhooks has the newest version of each.
+	webhooks map[string]*wire.Webhook
+	// changes are by partition.
+	changes map[int][]*wire.Change
+}
+
+// relay publishes the outbox in order and empties it. While the events stream is full the rows stay,
+// but dispatchers still hear of them all: an unpause or a deletion may be what makes room.
 func (f *Feed) relay(ctx context.Context) error {
+	var (
+		held  error
+		after int64
+	)
 	for {
-		n, err := f.relayBatch(ctx)
-		if err != nil || n < batchRows {
-			return err
+		// Dispatchers come first, so that no delivery is made of a version that they cannot find.
+		b, err := f.tellDispatchers(ctx, after)
+		if err != nil || len(b.versions) == 0 {
+			return cmp.Or(err, held)
+		}
+		if held == nil {
+			if err := f.tellFanout(ctx, b); errors.Is(err, bus.ErrFull) {
+				held = errors.Join(ErrRulesWait, err)
+			} else if err != nil {
+				return err
+			}
+		}
+		if len(b.versions) < batchRows {
+			return held
+		}
+		if held != nil {
+			after = b.versions[batchRows-1]
 		}
 	}
 }
 
-func (f *Feed) relayBatch(ctx context.Context) (int, error) {
+// tellDispatchers publishes the webhooks in the batch that follows a version, and returns the batch.
+func (f *Feed) tellDispatchers(ctx context.Context, after int64) (batch, error) {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	rows, err := query.New(f.pool).ReadOutbox(ctx, batchRows)
-	if err != nil || len(rows) == 0 {
-		return 0, err
+	rows, err := query.New(f.pool).ReadOutbox(ctx, after, batchRows)
+	if err != nil {
+		return batch{}, err
 	}
-	var (
-		versions []int64
-		newest   = map[string]*wire.Webhook{}
-		changes  = map[int][]*wire.Change{}
-	)
+	b := batch{webhooks: map[string]*wire.Webhook{}, changes: map[int][]*wire.Change{}}
 	for _, row := range rows {
 		change, webhook := &wire.Change{}, &wire.Webhook{}
 		if err := errors.Join(proto.Unmarshal(row.Change, change), proto.Unmarshal(row.Webhook, webhook)); err != nil {
-			return 0, fmt.Errorf("read version %d in the outbox: %w", row.Version, err)
+			return batch{}, fmt.Errorf("read version %d in the outbox: %w", row.Version, err)
 		}
 		if change.GetRule() != nil {
-			newest[webhook.GetId()] = webhook
+			b.webhooks[webhook.GetId()] = webhook
 		}
 		for _, partition := range f.partitionsOf(change) {
-			changes[partition] = append(changes[partition], change)
+			b.changes[partition] = append(b.changes[partition], change)
 		}
-		versions = append(versions, row.Version)
+		b.versions = append(b.versions, row.Version)
 	}
+	return b, each(ctx, slices.Collect(maps.Values(b.webhooks)), f.publishWebhook)
+}
 
-	// Dispatchers come first, so that no delivery is made of a version that they cannot find.
-	if err := each(ctx, slices.Collect(maps.Values(newest)), f.publishWebhook); err != nil {
-		return 0, err
-	}
-	err = each(ctx, slices.Collect(maps.Keys(changes)), func(ctx context.Context, partition int) error {
-		return f.publishChanges(ctx, partition, changes[partition])
+// tellFanout publishes a batch's changes, and takes it out of the outbox.
+func (f *Feed) tellFanout(ctx context.Context, b batch) error {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	err := each(ctx, slices.Collect(maps.Keys(b.changes)), func(ctx context.Context, partition int) error {
+		return f.publishChanges(ctx, partition, b.changes[partition])
 	})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return len(rows), query.New(f.pool).ClearOutbox(ctx, versions)
+	return query.New(f.pool).ClearOutbox(ctx, b.versions)
 }
 
 // publishWebhook replaces what the broker has of a webhook, unless that is as new.

@@ -10,7 +10,10 @@ import (
 
 	"github.com/hookline-dev/hookline/pkg/strictjson"
 	"github.com/hookline-dev/hookline/services/registry/internal/idempotency"
+	"github.com/hookline-dev/hookline/services/registry/internal/webhooks"
 )
+
+const rotatePath = "/v1/webhooks/:id/rotate"
 
 // once serves a request that has an Idempotency-Key, or repeats the first answer.
 func (s *server) once(c echo.Context, next echo.HandlerFunc) error {
@@ -39,7 +42,11 @@ func (s *server) once(c echo.Context, next echo.HandlerFunc) error {
 	if first.Status < http.StatusBadRequest {
 		contentType = echo.MIMEApplicationJSON
 		// The first request may have committed its change and failed to publish it.
-		if err := s.Feed.Flush(r.Context()); err != nil {
+		err := s.Feed.Flush(r.Context())
+		if c.Path() == rotatePath {
+			err = webhooks.UnlessRotated(err)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package webhooks
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/hookline-dev/hookline/pkg/signing"
 	"github.com/hookline-dev/hookline/services/registry/internal/access"
 	"github.com/hookline-dev/hookline/services/registry/internal/database/query"
+	"github.com/hookline-dev/hookline/services/registry/internal/feed"
 	"github.com/hookline-dev/hookline/services/registry/internal/idempotency"
 )
 
@@ -42,7 +44,16 @@ func (s *Service) Rotate(ctx context.Context, caller access.Caller, id string, r
 		}
 		return idempotency.Record(ctx, tx, http.StatusOK, shown)
 	})
-	return shown, err
+	return shown, UnlessRotated(err)
+}
+
+// UnlessRotated returns the error of publishing a rotation, unless it is in force all the same. It changes
+// no rule, so it need not wait for fan-out, and the caller must learn of a secret that signs already.
+func UnlessRotated(err error) error {
+	if errors.Is(err, feed.ErrRulesWait) {
+		return nil
+	}
+	return err
 }
 
 func (d *draft) rotate(r api.Rotation) error {
@@ -88,8 +99,12 @@ func (d *draft) rotateCertificate(r api.Rotation) error {
 		return err
 	}
 	mtls := d.credentials.GetMtls()
+	next, err := describe(d.credentials)
+	if err != nil {
+		return err
+	}
 	mtls.Previous = former.GetCurrent()
-	if mtls.GetCurrent().GetCertificate() == former.GetCurrent().GetCertificate() {
+	if d.Auth.Certificate != nil && d.Auth.Certificate.Fingerprint == next.Certificate.Fingerprint {
 		mtls.Previous = former.GetPrevious()
 	}
 	return nil

@@ -3,7 +3,7 @@ INSERT INTO outbox (version, change, webhook)
 SELECT unnest(@versions::bigint[]), unnest(@changes::bytea[]), unnest(@webhooks::bytea[]);
 
 -- name: ReadOutbox :many
-SELECT * FROM outbox ORDER BY version LIMIT $1;
+SELECT * FROM outbox WHERE version > $1 ORDER BY version LIMIT $2;
 
 -- name: ClearOutbox :exec
 DELETE FROM outbox WHERE version = ANY (@versions::bigint[]);

@@ -29,11 +29,11 @@ func (q *Queries) ClearOutbox(ctx context.Context, versions []int64) error {
 }
 
 const readOutbox = `-- name: ReadOutbox :many
-SELECT version, change, webhook FROM outbox ORDER BY version LIMIT $1
+SELECT version, change, webhook FROM outbox WHERE version > $1 ORDER BY version LIMIT $2
 `
 
-func (q *Queries) ReadOutbox(ctx context.Context, limit int32) ([]Outbox, error) {
-	rows, err := q.db.Query(ctx, readOutbox, limit)
+func (q *Queries) ReadOutbox(ctx context.Context, version int64, limit int32) ([]Outbox, error) {
+	rows, err := q.db.Query(ctx, readOutbox, version, limit)
 	if err != nil {
 		return nil, err
 	}

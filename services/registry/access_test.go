@@ -111,6 +111,18 @@ func TestTenantsAndModesAreApart(t *testing.T) {
 	acme.as("other", "test").get("/v1/webhooks").refuses(404, "not_found", "")
 }
 
+func TestTheTenantHeadersConfineAnOperator(t *testing.T) {
+	t.Parallel()
+	s, admin, _ := open(t)
+	other := admin.as("other", "test")
+	other.post("/v1/dead-letters/replay", "").is(202)
+	assert.Equal(t, 1, s.count(`replays WHERE filter @> '{"tenant": "other", "testMode": true}'`))
+	assert.Len(t, listAll[api.AuditEntry](other, "/v1/audit-log?limit=9"), 1)
+	other.get("/v1/dead-letters?tenant=acme").refuses(422, "invalid_field", "tenant")
+	other.post("/v1/keys", `{"role":"admin"}`).refuses(422, "invalid_field", "Hookline-Tenant")
+	admin.with("Hookline-Tenant", "acme").post("/v1/dead-letters/replay", "").refuses(400, "tenant_required", "Hookline-Mode")
+}
+
 func TestAKeyIsShownOnceAndItsRevocationReachesAWarmReplica(t *testing.T) {
 	t.Parallel()
 	s, admin, acme := open(t)

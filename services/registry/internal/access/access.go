@@ -3,6 +3,7 @@
 package access
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/hookline-dev/hookline/pkg/api"
@@ -58,6 +59,14 @@ func (c Caller) For(tenant, mode string) (Caller, error) {
 	}
 	c.Tenant, c.TestMode = tenant, testMode
 	return c, nil
+}
+
+// Narrow returns the tenant to list for, given a filter that may be empty. An empty result means all.
+func (c Caller) Narrow(tenant string) (string, error) {
+	if c.Tenant != "" && tenant != "" && c.Tenant != tenant {
+		return "", problem.Invalid("tenant", "disagrees with the header %s", TenantHeader)
+	}
+	return cmp.Or(tenant, c.Tenant), nil
 }
 
 // Sees reports whether a thing of this tenant and mode exists for a caller that may read.

@@ -46,8 +46,12 @@ func List(ctx context.Context, db query.DBTX, caller access.Caller, params api.L
 	if err != nil {
 		return api.AuditList{}, err
 	}
+	tenant, err := caller.Narrow(api.Value(params.Tenant, ""))
+	if err != nil {
+		return api.AuditList{}, err
+	}
 	rows, err := query.New(db).ListAudit(ctx, query.ListAuditParams{
-		Tenant: api.Value(params.Tenant, ""),
+		Tenant: tenant,
 		Since:  api.Value(params.Since, time.Time{}), Until: api.Value(params.Until, paging.EndOfTime),
 		BeforeAt: page.From.Time(), BeforeID: page.From.ID, RowLimit: page.Rows(),
 	})

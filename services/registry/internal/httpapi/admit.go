@@ -109,6 +109,11 @@ func (s *server) identify(c echo.Context, r route) error {
 	switch r.audience {
 	case forTenants:
 		caller, err = s.actForTenant(request, caller)
+	case forOperatorsByTenant:
+		// The tenant need not exist: that may be why its messages are dead letters.
+		if err = caller.MayInspect(); err == nil {
+			caller, err = forNamedTenant(request, caller)
+		}
 	case forAnyKey:
 	default:
 		err = caller.MayInspect()
@@ -128,8 +133,12 @@ func (s *server) authenticate(r *http.Request) (access.Caller, error) {
 	return s.Keys.Authenticate(r.Context(), strings.TrimSpace(key))
 }
 
+func forNamedTenant(r *http.Request, caller access.Caller) (access.Caller, error) {
+	return caller.For(r.Header.Get(access.TenantHeader), r.Header.Get(access.ModeHeader))
+}
+
 func (s *server) actForTenant(r *http.Request, caller access.Caller) (access.Caller, error) {
-	caller, err := caller.For(r.Header.Get(access.TenantHeader), r.Header.Get(access.ModeHeader))
+	caller, err := forNamedTenant(r, caller)
 	if err == nil {
 		err = caller.MayRead()
 	}

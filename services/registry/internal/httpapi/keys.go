@@ -6,6 +6,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/hookline-dev/hookline/pkg/api"
+	"github.com/hookline-dev/hookline/pkg/problem"
+	"github.com/hookline-dev/hookline/services/registry/internal/access"
 )
 
 func (s *server) ListKeys(c echo.Context, params api.ListKeysParams) error {
@@ -13,6 +15,10 @@ func (s *server) ListKeys(c echo.Context, params api.ListKeysParams) error {
 }
 
 func (s *server) CreateKey(c echo.Context) error {
+	// A platform's key must never be handed out in the belief that it is confined to one tenant.
+	if callerOf(c).MayAdminister() == nil && c.Request().Header.Get(access.TenantHeader) != "" {
+		return problem.Invalid(access.TenantHeader, "cannot confine a platform's key; make a tenant's at /v1/tenants/{tenant}/keys")
+	}
 	var body api.NewKey
 	if err := decode(c, &body); err != nil {
 		return err

@@ -22,6 +22,8 @@ type audience int
 
 const (
 	forOperators audience = iota
+	// forOperatorsByTenant is for the lists that an operator may confine to a tenant.
+	forOperatorsByTenant
 	forTenants
 	forProducers
 	forAnyKey
@@ -82,6 +84,8 @@ func audienceOf(method, template string, tags []string) audience {
 		return forAnyKey
 	case slices.Contains(tenantCollections, collection):
 		return forTenants
+	case collection == "dead-letters" || collection == "audit-log":
+		return forOperatorsByTenant
 	default:
 		return forOperators
 	}

@@ -33,10 +33,9 @@ func ParseDeadLetterFilter(caller access.Caller, given api.DeadLetterFilter) (De
 		if err := event.CheckTenant("tenant", *given.Tenant); err != nil {
 			return f, err
 		}
-		if f.Tenant != "" && f.Tenant != *given.Tenant {
-			return f, problem.Invalid("tenant", "disagrees with the header %s", access.TenantHeader)
+		if f.Tenant, err = caller.Narrow(*given.Tenant); err != nil {
+			return f, err
 		}
-		f.Tenant = *given.Tenant
 	}
 	if given.Kind != nil {
 		if !given.Kind.Valid() {

@@ -237,7 +237,7 @@ CREATE TABLE notice_outbox (
 
 CREATE TABLE replays (
     id          uuid PRIMARY KEY,
-    -- Empty for a replay of dead letters, which is the operator's.
+    -- Empty for a replay of dead letters across tenants.
     tenant      text COLLATE "C" NOT NULL,
     test_mode   boolean          NOT NULL,
     filter      jsonb            NOT NULL,

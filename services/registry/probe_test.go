@@ -77,3 +77,16 @@ func TestATestSendAnswersWithTheAttempt(t *testing.T) {
 	assert.Equal(t, []any{false, new(500), new("oops")}, []any{attempt.Succeeded, attempt.StatusCode, attempt.Response})
 	acme.post(path, `{"tpye":"a"}`).refuses(422, "unknown_field", "tpye")
 }
+
+func TestADispatchersRefusalIsNotTheReceiversFailure(t *testing.T) {
+	t.Parallel()
+	s, _, acme := open(t)
+	s.answerProbes(func(p *wire.Probe) *wire.Attempt {
+		if p.GetEvent() == nil {
+			return &wire.Attempt{ErrorKind: wire.ProbeUnavailable, Error: "the cause"}
+		}
+		return &wire.Attempt{ErrorKind: wire.ProbeOverLimit}
+	})
+	acme.post("/v1/webhooks/"+acme.create("").ID+"/test", "").refuses(429, "rate_limited", "")
+	assert.Equal(t, "the cause", acme.post("/v1/webhooks", hook(`"checkUrl":true`)).refuses(503, "unavailable", ""))
+}

@@ -23,6 +23,7 @@ import (
 	"github.com/hookline-dev/hookline/services/registry/internal/history"
 	"github.com/hookline-dev/hookline/services/registry/internal/idempotency"
 	"github.com/hookline-dev/hookline/services/registry/internal/ledger"
+	"github.com/hookline-dev/hookline/services/registry/internal/webhooks"
 )
 
 var (
@@ -93,12 +94,9 @@ func (s *Service) Webhook(ctx context.Context, caller access.Caller, id string, 
 	if err := caller.MayWrite(); err != nil {
 		return api.Replay{}, err
 	}
-	webhook, err := query.New(s.pool).GetWebhook(ctx, database.ID(id))
+	webhook, err := webhooks.Find(ctx, s.pool, caller, id)
 	if err != nil {
-		return api.Replay{}, database.Found(err, "webhook", id)
-	}
-	if webhook.Deleted || !caller.Sees(webhook.Tenant, webhook.TestMode) {
-		return api.Replay{}, problem.NotFound("webhook", id)
+		return api.Replay{}, err
 	}
 	filter, err := ledger.ParseFilter(caller, api.DeliveryFilter{
 		Since: &request.Since, Until: request.Until, Status: new(api.Value(request.Status, api.DeliveryStatusDead)),

@@ -32,7 +32,7 @@ func (s *Service) Test(ctx context.Context, caller access.Caller, id string, req
 	if err := caller.MayWrite(); err != nil {
 		return nil, nil, err
 	}
-	w, err := find(ctx, caller, id, query.New(s.Pool).GetWebhook)
+	w, err := Find(ctx, s.Pool, caller, id)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -84,5 +84,15 @@ func (s *Service) probe(ctx context.Context, w query.Webhook, e *wire.Event) (*w
 		return nil, problem.Unavailable("no dispatcher answered, and only a dispatcher can reach the URL")
 	}
 	attempt := &wire.Attempt{}
-	return attempt, proto.Unmarshal(reply.Data, attempt)
+	if err := proto.Unmarshal(reply.Data, attempt); err != nil {
+		return nil, err
+	}
+	switch attempt.GetErrorKind() {
+	case wire.ProbeOverLimit:
+		return nil, problem.New(http.StatusTooManyRequests, "rate_limited", "%s", attempt.GetError())
+	case wire.ProbeUnavailable:
+		return nil, problem.Unavailable("%s", attempt.GetError())
+	default:
+		return attempt, nil
+	}
 }

@@ -19,7 +19,7 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, id string) (api
 	if err := caller.MayRead(); err != nil {
 		return api.Webhook{}, err
 	}
-	w, err := find(ctx, caller, id, query.New(s.Pool).GetWebhook)
+	w, err := Find(ctx, s.Pool, caller, id)
 	if err != nil {
 		return api.Webhook{}, err
 	}

@@ -104,7 +104,11 @@ func changeIn(ctx context.Context, tx pgx.Tx, caller access.Caller, id string, d
 	return save(ctx, tx, w)
 }
 
-// find returns a webhook that exists for the caller.
+// Find returns the stored form of a webhook that exists for the caller.
+func Find(ctx context.Context, db query.DBTX, caller access.Caller, id string) (query.Webhook, error) {
+	return find(ctx, caller, id, query.New(db).GetWebhook)
+}
+
 func find(ctx context.Context, caller access.Caller, id string,
 	get func(context.Context, uuid.UUID) (query.Webhook, error),
 ) (query.Webhook, error) {

@@ -5,6 +5,7 @@ package cancel
 import (
 	"context"
 	"fmt"
+	"math"
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
@@ -52,47 +53,64 @@ func (s *Service) Deliveries(ctx context.Context, caller access.Caller, given ap
 	}
 	// All sending stops first, since marking a long backlog takes a while.
 	var result api.Cancelled
-	for _, span := range spans {
-		if err := s.stop(ctx, caller, filter.For(span.Webhook, span.First, span.Last), span.Count); err != nil {
+	versions := make([]int64, len(spans))
+	for i, span := range spans {
+		if versions[i], err = s.stop(ctx, caller, filter, span); err != nil {
 			return api.Cancelled{}, err
 		}
 		result.Cancelled += int(span.Count)
 	}
-	for _, span := range spans {
-		if err := s.mark(ctx, filter.For(span.Webhook, span.First, span.Last)); err != nil {
+	for i, span := range spans {
+		if err := s.mark(ctx, filter.For(span.Webhook, span.First, span.Last), versions[i]); err != nil {
 			return api.Cancelled{}, err
 		}
 	}
 	return result, nil
 }
 
-// stop tells the dispatchers. If the request ends before the deliveries are marked, their outcomes do that.
-func (s *Service) stop(ctx context.Context, caller access.Caller, f ledger.Filter, count int64) error {
-	cancellation := &wire.Cancellation{FirstStamp: f.First, LastStamp: f.Last, EventType: f.Type}
-	if f.EventID.Valid {
-		cancellation.EventId = f.EventID.UUID.String()
-	}
-	err := s.Webhooks.Cancel(ctx, caller, f.Webhook.UUID, cancellation, func(tx pgx.Tx, version int64) error {
+// stop tells the dispatchers, and returns the cancellation's version.
+// If the request ends before the deliveries are marked, their outcomes do that.
+func (s *Service) stop(ctx context.Context, caller access.Caller, asked ledger.Filter, span ledger.Span) (int64, error) {
+	f := asked.For(span.Webhook, span.First, span.Last)
+	version := int64(math.MaxInt64) // If the webhook is gone, no replay outlives that.
+	err := s.Webhooks.Cancel(ctx, caller, span.Webhook, cancellationOf(f), cancellationOf(asked), func(tx pgx.Tx, given int64) error {
+		version = given
 		_, err := tx.Exec(ctx, `INSERT INTO cancellations (webhook_id, version, filter, first_stamp) VALUES ($1, $2, $3, $4)`,
-			f.Webhook.UUID, version, f, f.First)
+			span.Webhook, version, f, f.First)
 		if err != nil {
 			return fmt.Errorf("store a cancellation: %w", err)
 		}
 		return audit.Record(ctx, tx, caller, audit.Entry{
-			Action: "deliveries.cancelled", Target: f.Webhook.UUID.String(), Tenant: f.Tenant,
-			Detail: strconv.FormatInt(count, 10) + " deliveries",
+			Action: "deliveries.cancelled", Target: span.Webhook.String(), Tenant: f.Tenant,
+			Detail: strconv.FormatInt(span.Count, 10) + " deliveries",
 		})
 	})
-	return webhooks.UnlessGone(err)
+	return version, webhooks.UnlessGone(err)
 }
 
-func (s *Service) mark(ctx context.Context, f ledger.Filter) error {
+func cancellationOf(f ledger.Filter) *wire.Cancellation {
+	c := &wire.Cancellation{FirstStamp: f.First, LastStamp: f.Last, EventType: f.Type}
+	if f.EventID.Valid {
+		c.EventId = f.EventID.UUID.String()
+	}
+	return c
+}
+
+// mark ends the deliveries in history, but for two kinds of replay. One made since the cancellation is not subject to it.
+// One not yet published is left to a dispatcher, without whose report the cancellation could never be forgotten.
+func (s *Service) mark(ctx context.Context, f ledger.Filter, version int64) error {
 	return ledger.Drain(ctx, s.Pool, func(ctx context.Context, tx pgx.Tx) (more bool, err error) {
 		keys, err := ledger.FindPending(ctx, tx, f, ledger.Chunk)
 		if err != nil || len(keys) == 0 {
 			return false, err
 		}
 		f.First = keys[len(keys)-1].Stamp + 1
-		return len(keys) == ledger.Chunk, ledger.Cancel(ctx, tx, keys)
+		ended, err := ledger.Collect[ledger.Key](ctx, tx, `SELECT k.stamp, k.webhook_id FROM `+ledger.Keyed+`
+			WHERE (SELECT published AND webhook_version < $3 FROM replayed_deliveries
+				WHERE webhook_id = k.webhook_id AND stamp = k.stamp) IS NOT false`, ledger.Args(keys, version)...)
+		if err != nil {
+			return false, fmt.Errorf("look for replays among cancelled deliveries: %w", err)
+		}
+		return len(keys) == ledger.Chunk, ledger.Cancel(ctx, tx, ended)
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hookline-dev/hookline/services/registry/internal/cancel"
 	ht "github.com/hookline-dev/hookline/services/registry/internal/history/historytest"
 	"github.com/hookline-dev/hookline/services/registry/internal/ledger"
+	"github.com/hookline-dev/hookline/services/registry/internal/replay"
 	"github.com/hookline-dev/hookline/services/registry/internal/retention"
 )
 
@@ -88,5 +89,55 @@ func TestACancellationOutlastsTheHistoryOfItsDeliveries(t *testing.T) {
 	_, err = r.Pool.Exec(t.Context(), `UPDATE cancellations SET created_at = now() - interval '3 days'`)
 	require.NoError(t, err)
 	require.NoError(t, s.Forget(t.Context()))
+	assert.Zero(t, r.Count("cancellations"))
+}
+
+func TestCancellingAllReplacesTheSingleCancellations(t *testing.T) {
+	t.Parallel()
+	r := ht.Start(t)
+	s := &cancel.Service{Pool: r.Pool, Webhooks: r.Webhooks}
+	acme := r.Tenant("acme")
+	hook := r.Webhook(acme, `{"paused":true}`)
+	events := r.Events(3, acme, hook)
+	r.Match(events...)
+	r.Sync()
+	first, last := events[0].GetEvent(), events[2].GetEvent()
+	for _, filter := range []api.DeliveryFilter{{EventID: &first.Id}, {EventID: &last.Id}, {}} {
+		result, err := s.Deliveries(t.Context(), acme, filter)
+		require.NoError(t, err)
+		assert.Equal(t, 1, result.Cancelled)
+	}
+
+	msg, err := r.Bus.Last(t.Context(), bus.Webhooks, bus.WebhooksPrefix+hook)
+	require.NoError(t, err)
+	var webhook wire.Webhook
+	require.NoError(t, msg.Decode(&webhook))
+	require.Len(t, webhook.GetCancellations(), 1)
+	c := webhook.GetCancellations()[0]
+	assert.Equal(t, []any{first.GetStamp(), last.GetStamp(), ""}, []any{c.GetFirstStamp(), c.GetLastStamp(), c.GetEventId()})
+}
+
+func TestAReplayCancelledBeforeItIsPublishedDoesNotPinTheCancellation(t *testing.T) {
+	t.Parallel()
+	r := ht.Start(t)
+	s := &cancel.Service{Pool: r.Pool, Webhooks: r.Webhooks}
+	acme := r.Tenant("acme")
+	p := r.Event(acme, "a", r.Webhook(acme))
+	r.Match(p)
+	r.Report(ht.Outcome(p, 1, ht.Dead))
+	r.Sync()
+	_, err := replay.New(r.Pool).Delivery(t.Context(), acme, ht.ID(p))
+	require.NoError(t, err)
+	_, err = s.Deliveries(t.Context(), acme, api.DeliveryFilter{})
+	require.NoError(t, err)
+
+	_, err = (&replay.Runner{Pool: r.Pool, Bus: r.Bus}).Pass(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, 1, r.Count("replayed_deliveries WHERE published"))
+	p.Deliveries[0].Run = 1
+	r.Report(ht.Outcome(p, 0, ht.Cancelled))
+	r.Sync()
+	require.NoError(t, s.Forget(t.Context()))
+	assert.Equal(t, api.DeliveryStatusCancelled, r.Delivery(p).Status)
 	assert.Zero(t, r.Count("cancellations"))
 }

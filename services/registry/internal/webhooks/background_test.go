@@ -57,7 +57,7 @@ func TestCancellationsAreBoundedAndAWiderOneReplacesThem(t *testing.T) {
 	s, id, published := oneWebhook(t)
 	var version int64
 	cancel := func(c *wire.Cancellation, outcome error) error {
-		return s.Cancel(t.Context(), admin, id, c, func(_ pgx.Tx, v int64) error {
+		return s.Cancel(t.Context(), admin, id, c, c, func(_ pgx.Tx, v int64) error {
 			version = v
 			return outcome
 		})

@@ -18,8 +18,9 @@ import (
 const maxCancellations = 256
 
 // Cancel tells dispatchers to end the deliveries of a webhook that match c and exist by now.
+// c is a part of what the caller asked for, and grows to replace the older cancellations that lie within that.
 // It runs also in the same transaction, with the version that the cancellation gets.
-func (s *Service) Cancel(ctx context.Context, caller access.Caller, id uuid.UUID, c *wire.Cancellation,
+func (s *Service) Cancel(ctx context.Context, caller access.Caller, id uuid.UUID, c, asked *wire.Cancellation,
 	also func(tx pgx.Tx, version int64) error,
 ) error {
 	if err := caller.MayWrite(); err != nil {
@@ -28,7 +29,14 @@ func (s *Service) Cancel(ctx context.Context, caller access.Caller, id uuid.UUID
 	return s.change(ctx, caller, id.String(), func(_ context.Context, tx pgx.Tx, w *query.Webhook) error {
 		added := proto.CloneOf(c)
 		added.Version = w.Version
-		kept, _, err := dropCancellations(w, func(older *wire.Cancellation) bool { return covers(added, older) })
+		kept, _, err := dropCancellations(w, func(older *wire.Cancellation) bool {
+			if !covers(asked, older) {
+				return false
+			}
+			added.FirstStamp = min(added.GetFirstStamp(), older.GetFirstStamp())
+			added.LastStamp = max(added.GetLastStamp(), older.GetLastStamp())
+			return true
+		})
 		if err != nil {
 			return err
 		}

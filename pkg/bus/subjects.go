@@ -10,7 +10,7 @@ import (
 const (
 	// EventsPrefix is followed by <tenant>.<mode>.<type>. It is all that producers may publish to.
 	EventsPrefix = "hookline.events."
-	// DeadLettersPrefix is followed by "delivery.<tenant>" or "unreadable".
+	// DeadLettersPrefix is followed by "delivery.<tenant>", "unreadable.<tenant>" or, without a valid tenant, "unreadable".
 	DeadLettersPrefix = "hookline.deadletters."
 	// NoticesPrefix is followed by the notice's type, less "hookline.".
 	NoticesPrefix = "hookline.notices."

@@ -156,7 +156,12 @@ func (p *partition) reject(ctx context.Context, subject string, msg bus.Message,
 		Id: wire.UnreadableID(u.GetStamp()), Kind: "unreadable", Reason: u.GetReason(), DeadAt: timestamppb.Now(),
 		Tenant: tenant, Subject: u.GetSubject(), Body: u.GetBody(), Truncated: len(msg.Data) > keptBytes,
 	}
-	p.deadLetters = append(p.deadLetters, bus.NewJSONMessage(bus.DeadLettersPrefix+"unreadable", letter))
+	to := bus.DeadLettersPrefix + "unreadable"
+	// With a subject of their own, a tenant's copies can be erased with it.
+	if strings.HasPrefix(subject, bus.EventsPrefix) && event.CheckTenant("tenant", tenant) == nil {
+		to += "." + tenant
+	}
+	p.deadLetters = append(p.deadLetters, bus.NewJSONMessage(to, letter))
 
 	p.unreadable.Add(ctx, 1)
 	p.Log.WarnContext(traceparent.Resume(ctx, u.GetTraceparent()), "a published message is a dead letter",

@@ -51,7 +51,8 @@ func (c *Cleaner) sweep(ctx context.Context, tenant string) error {
 	if err := c.purge(ctx, "rule_versions", "tenant, webhook_id, stamp", erased, tenant); err != nil {
 		return err
 	}
-	return c.Bus.Purge(ctx, bus.DeadLetters, bus.DeadLettersPrefix+"delivery."+tenant)
+	// The wildcard stands for both kinds of dead letter.
+	return c.Bus.Purge(ctx, bus.DeadLetters, bus.DeadLettersPrefix+"*."+tenant)
 }
 
 // eraseEvents deletes events with about a chunk of deliveries, and all that refers to them.

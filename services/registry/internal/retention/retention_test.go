@@ -122,9 +122,11 @@ func TestADeletedTenantsHistoryIsHiddenAtOnceAndThenRemoved(t *testing.T) {
 	})
 	r.Report(ht.Outcome(events[0], 1, ht.Succeeded), ht.Outcome(events[1], 1, ht.Dead), ht.Outcome(kept, 1, ht.Succeeded))
 	r.Sync()
-	const copies = bus.DeadLettersPrefix + "delivery.acme"
-	_, err := r.Bus.Append(t.Context(), bus.NewJSONMessage(copies, &wire.DeadLetter{}))
-	require.NoError(t, err)
+	copies := map[string]error{"delivery.acme": bus.ErrNotFound, "unreadable.acme": bus.ErrNotFound, "unreadable.other": nil}
+	for subject := range copies {
+		_, err := r.Bus.Append(t.Context(), bus.NewJSONMessage(bus.DeadLettersPrefix+subject, &wire.DeadLetter{}))
+		require.NoError(t, err)
+	}
 	visible := func(caller access.Caller) []int {
 		events, err := r.History.ListEvents(t.Context(), caller, api.ListEventsParams{})
 		require.NoError(t, err)
@@ -139,7 +141,7 @@ func TestADeletedTenantsHistoryIsHiddenAtOnceAndThenRemoved(t *testing.T) {
 	r.Tenant("acme")
 	assert.Equal(t, []int{0, 0, 0}, visible(acme))
 	assert.Equal(t, []int{1, 1, 0}, visible(ht.Admin))
-	_, err = r.History.GetEvent(t.Context(), acme, events[0].GetEvent().GetId())
+	_, err := r.History.GetEvent(t.Context(), acme, events[0].GetEvent().GetId())
 	ht.Refused(t, err, "not_found")
 
 	var version int64
@@ -157,6 +159,8 @@ func TestADeletedTenantsHistoryIsHiddenAtOnceAndThenRemoved(t *testing.T) {
 	for _, table := range []string{"unattempted", "undelivered", "unreadable_messages", "rule_versions", "webhook_health", "tallies WHERE count <> 0"} {
 		assert.Zero(t, r.Count(table), table)
 	}
-	_, err = r.Bus.Last(t.Context(), bus.DeadLetters, copies)
-	assert.ErrorIs(t, err, bus.ErrNotFound)
+	for subject, want := range copies {
+		_, err = r.Bus.Last(t.Context(), bus.DeadLetters, bus.DeadLettersPrefix+subject)
+		assert.ErrorIs(t, err, want, subject)
+	}
 }

@@ -223,3 +223,18 @@ func TestBadRequestsAreNamed(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, api.EventList{Data: []api.Event{}}, list)
 }
+
+func TestAWebhookKeepsTheDeliveriesOfATypeThatItNoLongerTakes(t *testing.T) {
+	t.Parallel()
+	r := ht.Start(t)
+	acme := r.Tenant("acme")
+	hook := r.Webhook(acme, `{"eventTypes":["new"]}`)
+	r.Change(&wire.Change{Tenant: "acme", Rule: &wire.Rule{WebhookId: hook, Enabled: true, EventTypes: []string{"old.*"}}})
+	r.Match(r.Event(acme, "old.a", hook), r.Event(acme, "never"), r.Event(acme, "new", hook))
+	r.Sync()
+	for eventType, want := range map[string]int{"old.a": 1, "new": 1, "never": 0} {
+		list, err := r.History.ListDeliveries(t.Context(), acme, api.ListDeliveriesParams{WebhookID: &hook, Type: &eventType})
+		require.NoError(t, err)
+		assert.Len(t, list.Data, want, eventType)
+	}
+}

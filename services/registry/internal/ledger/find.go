@@ -3,16 +3,18 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/hookline-dev/hookline/pkg/api"
+	"github.com/hookline-dev/hookline/pkg/rule"
 )
 
 // mergedWebhooks is how many webhooks a tenant may have for their successes to be merged from the index.
-// With more, it is cheaper to walk the tenant's events.
+// With more, it is cheaper to walk the tenant's events. Deleted ones count, since their successes are merged too.
 const mergedWebhooks = 100
 
 // Selection is a query for keys.
@@ -64,6 +66,11 @@ func (s scan) ofType(ctx context.Context, tx pgx.Tx) (Selection, error) {
 	if s.Status == "" && !s.Webhook.Valid {
 		return Selection{s, s.fromEvents("events")}, nil
 	}
+	if s.Webhook.Valid {
+		if wanted, err := s.everWanted(ctx, tx); err != nil || !wanted {
+			return Selection{scan: s}, err
+		}
+	}
 	// Starting at the first delivery of any type passes over an outage in one step.
 	first := s
 	first.Type, first.Limit = "", 1
@@ -81,6 +88,23 @@ func (s scan) ofType(ctx context.Context, tx pgx.Tx) (Selection, error) {
 		s.Last = keys[0].Stamp
 	}
 	return Selection{s, s.fromEvents("events")}, nil
+}
+
+// everWanted reports whether the webhook takes the type, or did at any time that history covers.
+func (s scan) everWanted(ctx context.Context, tx pgx.Tx) (bool, error) {
+	patterns, err := Column[string](ctx, tx, `SELECT unnest(event_types) FROM webhooks WHERE id = $1`, s.Webhook.UUID)
+	if err != nil {
+		return false, fmt.Errorf("read a webhook's types: %w", err)
+	}
+	versions, err := Column[StoredRule](ctx, tx, `SELECT DISTINCT rule FROM rule_versions WHERE tenant = $1 AND webhook_id = $2`,
+		s.Tenant, s.Webhook.UUID)
+	if err != nil {
+		return false, fmt.Errorf("read a webhook's former types: %w", err)
+	}
+	for _, version := range versions {
+		patterns = append(patterns, version.Message.GetEventTypes()...)
+	}
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return rule.Covers(pattern, s.Type) }), nil
 }
 
 // ofAnyType merges the successes with the deliveries of other states, if those are wanted.

@@ -22,8 +22,9 @@ func Found(err error, kind, id string) error {
 	return err
 }
 
-// passingFaults start the SQLSTATEs of a lost connection, a standby, a deadlock, a lack of resources and a shutdown.
-var passingFaults = []string{"08", "25006", "40", "53", "57"}
+// passingFaults start the SQLSTATEs of a lost connection, a standby, a deadlock, a lack of resources,
+// too long a wait for a lock, and a shutdown.
+var passingFaults = []string{"08", "25006", "40", "53", "55P03", "57"}
 
 // Unavailable reports whether err says that the database cannot serve now, and not that a query is wrong.
 func Unavailable(err error) bool {

@@ -124,7 +124,7 @@ CREATE TABLE undelivered (
     END) STORED,
     PRIMARY KEY (webhook_id, stamp, state)
 ) PARTITION BY LIST (state);
-CREATE INDEX ON undelivered (stamp);
+CREATE INDEX ON undelivered (stamp, webhook_id);
 CREATE INDEX ON undelivered (tenant, test_mode, stamp);
 CREATE INDEX ON undelivered (type, stamp);
 CREATE INDEX ON undelivered ((tenant || ' ' || type), test_mode, stamp);

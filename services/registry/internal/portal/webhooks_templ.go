@@ -241,7 +241,7 @@ func WebhookTable(list WebhookList) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if view.AcrossTenants(ctx) {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<th class=\"roomy\">Tenant</th><th class=\"roomy wide\">Last error</th>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<th class=\"roomy\">Tenant</th><th class=\"roomy\">Last error</th>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -49,7 +49,7 @@ func schedule(waits []time.Duration) string {
 	for _, wait := range waits {
 		total += wait
 	}
-	return "Up to " + view.Count(len(waits)+1, "attempt", "attempts") + " over " + view.Span(total.Round(time.Hour))
+	return "Up to " + view.Count(len(waits)+1, "attempt", "attempts") + " over " + view.Span(total)
 }
 
 func nameOf(w api.Webhook) string { return cmp.Or(optional(w.Name), w.URL) }

@@ -2,6 +2,7 @@ package view
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -67,6 +68,9 @@ func (f Form) Faults(names ...string) bool {
 		return f.Problem.Field == name || strings.HasPrefix(f.Problem.Field, name+".")
 	})
 }
+
+// predicate matches a problem whose subject is its field, as in "url: is required".
+var predicate = regexp.MustCompile(`^(is|must|may|needs|does) `)
 
 // Field describes an input.
 type Field struct {

@@ -52,11 +52,11 @@ func Span(d time.Duration) string {
 	case d < time.Minute:
 		return humanize.FtoaWithDigits(d.Seconds(), 1) + " s"
 	case d < time.Hour:
-		return fmt.Sprintf("%d min", d/time.Minute)
+		return fmt.Sprintf("%d min", d.Round(time.Minute)/time.Minute)
 	case d < 48*time.Hour:
-		return fmt.Sprintf("%d h", d/time.Hour)
+		return fmt.Sprintf("%d h", d.Round(time.Hour)/time.Hour)
 	default:
-		return fmt.Sprintf("%d days", d/(24*time.Hour))
+		return fmt.Sprintf("%d days", d.Round(24*time.Hour)/(24*time.Hour))
 	}
 }
 
@@ -81,7 +81,7 @@ func relative(t, now time.Time) string {
 
 func absolute(t, now time.Time) string {
 	if t = t.UTC(); t.Year() != now.UTC().Year() {
-		return t.Format("2 Jan 2006 15:04:05")
+		return t.Format("2 Jan 2006, 15:04:05")
 	}
-	return t.Format("2 Jan 15:04:05")
+	return t.Format("2 Jan, 15:04:05")
 }

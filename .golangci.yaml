@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, deploy]
+  build-tags: [browser, interop, deploy]
 
 linters:
   default: standard

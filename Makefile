@@ -15,6 +15,7 @@ golangci-lint := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 oapi-codegen  := github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen@v2.9.0
 protoc-gen-go := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 sqlc          := github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1
+templ         := github.com/a-h/templ/cmd/templ@v0.3.1118
 
 # tool names the mark that a tool's present version is installed.
 tool = $(foreach name,$(1),$(TOOLS)/.$(name)@$(lastword $(subst @, ,$($(name)))))
@@ -70,13 +71,18 @@ test-chaos: postgres ## Make a short fault run, and see the checker find a plant
 		-only 'kill -9 the NATS leader|cut off a|everything|PostgreSQL|storage|rolling|pause a dispatcher'
 	{ go run ./services/e2e/chaos -faults 0 -events 0 -rate 200 -plant-loss 2>&1 || true; } | grep 'lost: [1-9]'
 
+.PHONY: test-browser
+test-browser: postgres ## Test the portal and the console in Chromium, installing it if need be
+	@scripts/need chromium
+	go test -tags=browser -count=1 -parallel=2 ./services/e2e/browser
+
 .PHONY: generate
-generate: $(call tool,buf oapi-codegen protoc-gen-go sqlc) ## Regenerate code and docs/settings.md
+generate: $(call tool,buf oapi-codegen protoc-gen-go sqlc templ) ## Regenerate code and docs/settings.md
 	go generate work
 
 .PHONY: lint
 lint: $(call tool,buf golangci-lint) ## Lint the Go code and the protobuf files
-	go vet -tags=interop,deploy work
+	go vet -tags=browser,interop,deploy work
 	golangci-lint run $(addsuffix /...,$(MODULES))
 	buf lint proto
 

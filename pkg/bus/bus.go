@@ -20,7 +20,7 @@ import (
 
 const (
 	// requestTimeout is short because a cluster that changes its leader drops requests without an answer.
-	requestTimeout = 3 * time.Second
+	requestTimeout = 2 * time.Second
 	connectTask    = "connect to NATS"
 )
 
@@ -75,8 +75,8 @@ type Bus struct {
 	// verified is the count of reconnections at which the installation was last found unchanged.
 	verified atomic.Uint64
 	abandon  context.CancelCauseFunc
-	// stuckSince is when the first request began that has failed since the last write.
-	stuckSince atomic.Pointer[time.Time]
+	// suspect means that a request has gone unanswered.
+	suspect atomic.Bool
 }
 
 // Run waits for the broker, creates the streams that are missing, and calls serve. If the broker
@@ -150,7 +150,7 @@ func (b *Bus) connect(service, inboxPrefix string, cfg Config) error {
 		nats.ReconnectBufSize(-1),
 		// A server that is cut off or frozen is given up within seconds.
 		nats.PingInterval(2 * time.Second),
-		nats.FlusherTimeout(2 * requestTimeout),
+		nats.FlusherTimeout(3 * requestTimeout),
 	}
 	if cfg.CredentialsFile != "" {
 		options = append(options, nats.UserCredentials(cfg.CredentialsFile))
@@ -216,9 +216,11 @@ func request[T any](ctx context.Context, b *Bus, do func(context.Context) (T, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	began := time.Now()
-	answer, err := do(ctx)
-	b.noteFailure(began, err)
+	var answer T
+	err := b.note(ctx, func(ctx context.Context) (err error) {
+		answer, err = do(ctx)
+		return err
+	})
 	return answer, err
 }
 

@@ -49,7 +49,7 @@ func (b *Bus) Unread(ctx context.Context, s Stream, c Cursor) (*wire.Checkpoint,
 	return &checkpoint, msg, err
 }
 
-const trimEvery = 2 * time.Second
+const trimEvery = time.Second
 
 type trimmer struct {
 	bus     *Bus

@@ -66,9 +66,6 @@ func (b *Bus) Publish(ctx context.Context, msg *nats.Msg) (*jetstream.PubAck, er
 	return request(ctx, b, func(ctx context.Context) (*jetstream.PubAck, error) {
 		for {
 			ack, err := b.js.PublishMsg(ctx, msg)
-			if err == nil {
-				b.stuckSince.Store(nil)
-			}
 			// A cluster that is still replicating the same id cannot yet say whether this is a repeat.
 			if !errors.Is(err, &jetstream.APIError{ErrorCode: codeDuplicateInProcess}) || health.Sleep(ctx, 5*time.Millisecond) != nil {
 				return ack, classify(err)

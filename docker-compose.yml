@@ -55,6 +55,8 @@ services:
       HOOKLINE_DATABASE_URL_FILE: /secrets/database-url
       HOOKLINE_ADMIN_KEY_FILE: /secrets/admin-key
       HOOKLINE_ENCRYPTION_KEYS_FILE: /secrets/encryption-keys
+      HOOKLINE_PUBLIC_URL: ${HOOKLINE_PUBLIC_URL:-}
+      HOOKLINE_TRACE_URL: ${HOOKLINE_TRACE_URL:-}
       # For client commands in this container.
       HOOKLINE_SERVER: http://127.0.0.1:8080
       HOOKLINE_KEY_FILE: /secrets/admin-key

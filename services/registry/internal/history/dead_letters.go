@@ -83,7 +83,8 @@ func (s *Service) DiscardDeadLetter(ctx context.Context, caller access.Caller, i
 		if err != nil {
 			return fmt.Errorf("discard a dead letter: %w", err)
 		}
-		return audit.Record(ctx, tx, caller, audit.Entry{Action: "dead_letter.discarded", Target: letter.ID, Tenant: api.Value(letter.Tenant, "")})
+		entry := audit.Entry{Action: "dead_letter.discarded", Target: letter.ID, Tenant: api.Value(letter.Tenant, "")}
+		return audit.Record(ctx, tx, caller, entry)
 	})
 }
 

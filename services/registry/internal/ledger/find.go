@@ -51,7 +51,8 @@ func Deliveries(ctx context.Context, tx pgx.Tx, f Filter, w Window) (Selection, 
 	}
 	switch {
 	case f.EventID.Valid:
-		return Selection{s, s.fromEvents(`(SELECT stamp, tenant, test_mode, type, matched, webhooks FROM events WHERE id = @event OFFSET 0)`)}, nil
+		const withID = `(SELECT stamp, tenant, test_mode, type, matched, webhooks FROM events WHERE id = @event OFFSET 0)`
+		return Selection{s, s.fromEvents(withID)}, nil
 	case f.Status != "" && f.Status != api.DeliveryStatusSucceeded:
 		return Selection{s, s.fromUndelivered(f.Status)}, nil
 	case f.Type != "":
@@ -179,7 +180,8 @@ func (s scan) fromSuccesses() string {
 		return s.selects(src)[0]
 	}
 	src.index = byWebhook("h.id")
-	return fmt.Sprintf("(SELECT k.* FROM webhooks h, LATERAL %s k WHERE h.tenant = @tenant AND h.test_mode = %t)", s.selects(src)[0], *s.TestMode)
+	return fmt.Sprintf("(SELECT k.* FROM webhooks h, LATERAL %s k WHERE h.tenant = @tenant AND h.test_mode = %t)",
+		s.selects(src)[0], *s.TestMode)
 }
 
 // Keys returns the keys in the window, in its order.

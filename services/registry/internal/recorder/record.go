@@ -158,7 +158,8 @@ func (r *recorder) mergeRepeated(ctx context.Context, tx pgx.Tx, events []*arriv
 		if len(more) == 0 {
 			continue
 		}
-		if _, err := tx.Exec(ctx, `UPDATE events SET matched = true, webhooks = webhooks || $2::uuid[] WHERE stamp = $1`, e.Stamp, more); err != nil {
+		_, err := tx.Exec(ctx, `UPDATE events SET matched = true, webhooks = webhooks || $2::uuid[] WHERE stamp = $1`, e.Stamp, more)
+		if err != nil {
 			return nil, nil, fmt.Errorf("add deliveries to an event: %w", err)
 		}
 		for _, w := range more {

@@ -65,7 +65,8 @@ func (s *Service) Delivery(ctx context.Context, caller access.Caller, id string)
 		if delivery, err = history.Delivery(ctx, tx, caller, id); err != nil {
 			return err
 		}
-		if err := audit.Record(ctx, tx, caller, audit.Entry{Action: "delivery.replayed", Target: delivery.ID, Tenant: delivery.Tenant}); err != nil {
+		entry := audit.Entry{Action: "delivery.replayed", Target: delivery.ID, Tenant: delivery.Tenant}
+		if err := audit.Record(ctx, tx, caller, entry); err != nil {
 			return err
 		}
 		return idempotency.Record(ctx, tx, http.StatusAccepted, delivery)

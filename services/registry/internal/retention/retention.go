@@ -57,7 +57,7 @@ func (c *Cleaner) expire(ctx context.Context, now time.Time) error {
 		if p.End > cutoff {
 			break
 		}
-		if err := c.purge(ctx, "undelivered", "webhook_id, stamp, state", "state <> 'pending' AND stamp >= $1 AND stamp < $2", p.First, p.End); err != nil {
+		if err := c.purge(ctx, "undelivered", "webhook_id, stamp, state", ended, p.First, p.End); err != nil {
 			return err
 		}
 		err := ledger.Write(ctx, c.Pool, func(tx pgx.Tx) error {

@@ -17,6 +17,9 @@ const mergeBelow = 10_000
 const needed = `SELECT stamp FROM pending_deliveries WHERE stamp >= $1 AND stamp < $2
 	UNION SELECT stamp FROM unattempted WHERE stamp >= $1 AND stamp < $2`
 
+// ended is the condition that a delivery with a stamp from $1 up to $2 is no longer pending.
+const ended = `state <> 'pending' AND stamp >= $1 AND stamp < $2`
+
 // shrink drops an expired partition. If pending deliveries need some of its events, a partition with
 // only those takes its place, and again whenever half of them are no longer needed. So a webhook
 // that stays paused keeps its own backlog on disk, and not everyone's history.
@@ -69,7 +72,7 @@ func replace(ctx context.Context, tx pgx.Tx, old []ledger.Partition) error {
 
 func drop(ctx context.Context, tx pgx.Tx, p ledger.Partition) error {
 	// These have ended since the purge.
-	_, err := tx.Exec(ctx, `DELETE FROM undelivered WHERE state <> 'pending' AND stamp >= $1 AND stamp < $2`, p.First, p.End)
+	_, err := tx.Exec(ctx, `DELETE FROM undelivered WHERE `+ended, p.First, p.End)
 	if err != nil {
 		return fmt.Errorf("delete expired deliveries: %w", err)
 	}

@@ -36,7 +36,7 @@ func (s *Service) Observe(provider metric.MeterProvider) (metric.Registration, e
 		retrying: gauge("hookline.deliveries.retrying", "{delivery}", "Deliveries that wait for a retry."),
 		dead:     gauge("hookline.dead_letters", "{letter}", "Dead letters that are neither replayed nor discarded."),
 		failing:  gauge("hookline.webhooks.failing", "{webhook}", "Webhooks whose last attempt failed."),
-		expiry:   gauge("hookline.webhook_certificate.expiry", "s", "When the first client certificate of an enabled webhook expires, in Unix time."),
+		expiry:   gauge("hookline.webhook_certificate.expiry", "s", "The soonest expiry of a client certificate, in Unix time."),
 	}
 	if err != nil {
 		return nil, err

@@ -72,7 +72,8 @@ func (r *report) judgeBroker(broker brokerReading) {
 		case stage.lag > maxLag:
 			r.add(stage.slow, "%s is %s behind", stage.name, stage.lag.Round(time.Second))
 		case !stage.owned:
-			r.add("A handover takes a few seconds. If this lasts, read the log of each "+stage.service+".", "some work of %s has no owner", stage.name)
+			r.add("A handover takes a few seconds. If this lasts, read the log of each "+stage.service+".",
+				"some work of %s has no owner", stage.name)
 		}
 		r.Stages = append(r.Stages,
 			api.Stage{Name: stage.name, Healthy: len(r.Problems) == before, Replicas: stage.replicas, Lag: api.Duration(stage.lag)})

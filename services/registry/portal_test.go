@@ -71,7 +71,9 @@ func TestEditingChangesOnlyWhatWasChanged(t *testing.T) {
 func TestAProblemShowsAtItsFieldAndTheTextStays(t *testing.T) {
 	t.Parallel()
 	s, _, acme := open(t)
-	s.answerProbes(func(*wire.Probe) *wire.Attempt { return &wire.Attempt{ErrorKind: "status", Error: "HEAD must answer 2xx"} })
+	s.answerProbes(func(*wire.Probe) *wire.Attempt {
+		return &wire.Attempt{ErrorKind: "status", Error: "HEAD must answer 2xx"}
+	})
 	v := acme.portal("")
 	const typed = `"><b>typed</b>`
 	for _, c := range []struct {

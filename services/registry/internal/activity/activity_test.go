@@ -86,7 +86,9 @@ func TestSumsGoWithRetentionAndWithTheirTenant(t *testing.T) {
 	t.Parallel()
 	r := ht.New(t, databasetest.Pool(t))
 	webhook := r.Webhook(r.Tenant("acme"))
-	count := func(age time.Duration) { r.Meter.Attempt(uuid.MustParse(webhook), attempt(noon.Add(-age), time.Second, "")) }
+	count := func(age time.Duration) {
+		r.Meter.Attempt(uuid.MustParse(webhook), attempt(noon.Add(-age), time.Second, ""))
+	}
 	for _, age := range []time.Duration{0, 59 * time.Minute, 5 * time.Hour, 6 * time.Hour} {
 		count(age)
 	}

@@ -31,7 +31,8 @@ func (c console) showOverview(r *web.Request) (err error) {
 	if o.charted, err = c.Activity.Total(ctx, r.Caller, activity.RangeNamed(r.Form.Get("range"), activity.Hour), o.now); err != nil {
 		return err
 	}
-	if o.failing, err = c.FindWebhooks(ctx, r.Caller, api.ListWebhooksParams{Health: new(api.HealthStatusFailing), Limit: new(failingShown)}); err != nil {
+	failing := api.ListWebhooksParams{Health: new(api.HealthStatusFailing), Limit: new(failingShown)}
+	if o.failing, err = c.FindWebhooks(ctx, r.Caller, failing); err != nil {
 		return err
 	}
 	return r.Show(overviewPage(o))

@@ -105,7 +105,8 @@ func (a *App) findDelivery(ctx context.Context, caller access.Caller, id string)
 		return d, api.Event{}, err
 	}
 	accepted := time.Time(d.AcceptedAt)
-	events, err := a.History.ListEvents(ctx, ownerOf(caller, d), api.ListEventsParams{Since: &accepted, Until: new(accepted.Add(time.Microsecond))})
+	instant := api.ListEventsParams{Since: &accepted, Until: new(accepted.Add(time.Microsecond))}
+	events, err := a.History.ListEvents(ctx, ownerOf(caller, d), instant)
 	if err != nil || len(events.Data) == 0 {
 		return d, api.Event{}, cmp.Or[error](err, problem.NotFound("delivery", id))
 	}

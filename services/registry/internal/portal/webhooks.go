@@ -69,7 +69,9 @@ func (a *App) showWebhook(r *web.Request) (err error) {
 		return err
 	}
 	d.activity = series[d.ID]
-	d.recent.DeliveryList, err = a.History.ListDeliveries(ctx, r.Caller, api.ListDeliveriesParams{WebhookID: &d.ID, Limit: new(recentDeliveries)})
+	d.recent.DeliveryList, err = a.History.ListDeliveries(ctx, r.Caller, api.ListDeliveriesParams{
+		WebhookID: &d.ID, Limit: new(recentDeliveries),
+	})
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,8 @@ const (
 )
 
 // CreateLink opens the portal for the caller's tenant and mode. The origin is used unless a public URL is set.
-func (s *Service) CreateLink(ctx context.Context, caller access.Caller, origin string, r api.NewPortalLink) (link api.PortalLink, err error) {
+func (s *Service) CreateLink(ctx context.Context, caller access.Caller, origin string, r api.NewPortalLink,
+) (link api.PortalLink, err error) {
 	// A tenant's key gains nothing by a link, even if it may only read. A viewer would.
 	if caller.Role != api.RoleTenant {
 		if err := caller.MayWrite(); err != nil {

@@ -48,7 +48,9 @@ type Frame struct {
 type frameKey struct{}
 
 // With returns a context in which pages are drawn in a frame.
-func With(ctx context.Context, f *Frame) context.Context { return context.WithValue(ctx, frameKey{}, f) }
+func With(ctx context.Context, f *Frame) context.Context {
+	return context.WithValue(ctx, frameKey{}, f)
+}
 
 // From returns the frame of [With].
 func From(ctx context.Context) *Frame {
@@ -58,11 +60,11 @@ func From(ctx context.Context) *Frame {
 
 // Path returns the address of a page of the site.
 func Path(ctx context.Context, segments ...string) string {
-	path := From(ctx).Base
+	path := []string{From(ctx).Base}
 	for _, segment := range segments {
-		path += "/" + url.PathEscape(segment)
+		path = append(path, url.PathEscape(segment))
 	}
-	return path
+	return strings.Join(path, "/")
 }
 
 // AcrossTenants reports whether the page shows things of any tenant and mode.
@@ -95,4 +97,6 @@ func (f *Frame) title(page string) string {
 	return title
 }
 
-func (f *Frame) traceLink(id string) string { return strings.ReplaceAll(f.TraceURL, TracePlaceholder, id) }
+func (f *Frame) traceLink(id string) string {
+	return strings.ReplaceAll(f.TraceURL, TracePlaceholder, id)
+}

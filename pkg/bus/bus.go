@@ -26,7 +26,7 @@ const (
 
 // Defaults of a new installation.
 const (
-	DefaultPartitions      = 8
+	DefaultPartitions      = 4
 	DefaultEventsMaxBytes  = 4 << 30
 	DefaultDuplicateWindow = 10 * time.Minute
 )

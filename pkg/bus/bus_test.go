@@ -110,7 +110,7 @@ func TestPartitionsCannotBeChanged(t *testing.T) {
 	bustest.Connect(t, cfg)
 	cfg.Partitions = 3
 	err := bus.Run(t.Context(), "test", cfg, health.NewMonitor(bustest.Logger(t)), nil, nil)
-	require.ErrorContains(t, err, "has 8 partitions")
+	require.ErrorContains(t, err, "has 4 partitions")
 }
 
 func TestOpeningABookmarkShutsOutTheOwnerBefore(t *testing.T) {

@@ -25,7 +25,7 @@ nats:
   # Copies of each stream: 1 on a single server.
   streamReplicas: 3
   # Fixed at installation. It is the most fan-outs, and the most dispatchers, that get work.
-  partitions: 8
+  partitions: 4
   eventsMaxBytes: 4GiB
   duplicateWindow: 10m
 
@@ -54,7 +54,7 @@ registry:
 
 fanout:
   replicas: 2
-  autoscaling: {enabled: false, minReplicas: 2, maxReplicas: 8, targetCPUUtilization: 70}
+  autoscaling: {enabled: false, minReplicas: 2, maxReplicas: 4, targetCPUUtilization: 70}
   disruptionBudget: {enabled: true, maxUnavailable: 1}
   resources:
     requests: {cpu: 250m, memory: 128Mi}
@@ -69,7 +69,7 @@ fanout:
 
 dispatcher:
   replicas: 2
-  autoscaling: {enabled: false, minReplicas: 2, maxReplicas: 8, targetCPUUtilization: 70}
+  autoscaling: {enabled: false, minReplicas: 2, maxReplicas: 4, targetCPUUtilization: 70}
   disruptionBudget: {enabled: true, maxUnavailable: 1}
   resources:
     requests: {cpu: 500m, memory: 512Mi}

@@ -53,8 +53,6 @@ func (b *bench) versus(name string, s shape, want target) workload {
 		}
 		if want.megabytes > 0 {
 			b.check(memory.peak <= want.megabytes, "%s: the services' peak memory is %d MB; target %d", name, memory.peak, want.megabytes)
-		} else {
-			note("the services' peak memory is %d MB", memory.peak)
 		}
 		var peer float64
 		if b.outpostURL != "" {

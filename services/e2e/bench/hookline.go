@@ -43,7 +43,7 @@ func (b *bench) withHookline(ctx context.Context, cfg harness.Config, use func(*
 		return err
 	}
 
-	h := &hookline{System: system, client: newClient(nil)}
+	h := &hookline{System: system, client: newPublisherClient()}
 	defer h.client.CloseIdleConnections()
 	key, err := harness.Call[api.Key](ctx, system.Admin(0), http.MethodPost, "/v1/keys", harness.JSON{"role": "producer"})
 	if err != nil {

@@ -130,6 +130,7 @@ func (b *bench) freshThroughput(ctx context.Context, s shape) (rate float64, mem
 	err = b.withWebhooks(ctx, s, func(h *hookline, r *receiver) (err error) {
 		if rate, err = b.throughput(ctx, h, r, s); err == nil {
 			memory, err = footprintOf(h.Services()...)
+			note("peak MB: %s", memory.each)
 		}
 		return err
 	})

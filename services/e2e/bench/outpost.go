@@ -23,7 +23,7 @@ type outpost struct {
 }
 
 func (b *bench) newOutpost() *outpost {
-	return &outpost{url: b.outpostURL + "/api/v1", header: bearer(b.outpostKey), client: newClient(nil), prefix: rand.Text()[:8]}
+	return &outpost{url: b.outpostURL + "/api/v1", header: bearer(b.outpostKey), client: newPublisherClient(), prefix: rand.Text()[:8]}
 }
 
 func checkLoopback(text string) error {

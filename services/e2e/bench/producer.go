@@ -85,10 +85,6 @@ func each(ctx context.Context, n, workers int, do func(context.Context, int) err
 	return group.Wait()
 }
 
-func newClient(config *tls.Config) *http.Client {
-	return &http.Client{Transport: &http.Transport{TLSClientConfig: config, MaxIdleConnsPerHost: 4 * publishers, DisableCompression: true}}
-}
-
 // request fails unless the answer is a 2xx that reports no failure.
 func request(ctx context.Context, client *http.Client, method, url string, header http.Header, body []byte) error {
 	r, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
@@ -121,8 +117,11 @@ func (b *bench) bareLimit(ctx context.Context) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	n, url, client := b.scaled(200_000), r.url("main", 0), newClient(&tls.Config{RootCAs: b.ca.Pool()})
-	t, began := r.expect("main", newTally(n, 1)), time.Now()
+	client := &http.Client{Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: b.ca.Pool()}, MaxIdleConnsPerHost: publishers, DisableCompression: true,
+	}}
+	n, url := b.scaled(200_000), r.url(mainGroup, 0)
+	t, began := r.expect(mainGroup, newTally(n, 1)), time.Now()
 	err = each(ctx, n, publishers, func(ctx context.Context, i int) error {
 		id, timestamp, body := strconv.Itoa(i), strconv.FormatInt(time.Now().Unix(), 10), appendData(make([]byte, 0, kib), i, kib)
 		return request(ctx, client, http.MethodPost, url, http.Header{

@@ -56,7 +56,11 @@ func (c cpu) per(deliveries int) string {
 }
 
 // footprint is a process's resident memory, in MB, and its open files.
-type footprint struct{ now, peak, files int }
+type footprint struct {
+	now, peak, files int
+	// each has the peaks one by one, and how much of them is the program's file, which all share.
+	each string
+}
 
 func footprintOf(processes ...*harness.Process) (sum footprint, err error) {
 	for _, process := range processes {
@@ -72,7 +76,8 @@ func footprintOf(processes ...*harness.Process) (sum footprint, err error) {
 		if err != nil {
 			return sum, err
 		}
-		sum = footprint{now: sum.now + int(status.VmRSS/1e6), peak: sum.peak + int(status.VmHWM/1e6), files: sum.files + files}
+		sum.now, sum.peak, sum.files = sum.now+int(status.VmRSS/1e6), sum.peak+int(status.VmHWM/1e6), sum.files+files
+		sum.each += fmt.Sprintf("%s %d (%d shared) ", process.Name, status.VmHWM/1e6, status.RssFile/1e6)
 	}
 	return sum, nil
 }

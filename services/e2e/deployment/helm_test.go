@@ -99,7 +99,7 @@ func TestHelmRefusesBadValues(t *testing.T) {
 	t.Parallel()
 	for values, cause := range map[string]string{
 		"dispatcher.replica=3":                              "replica",
-		"dispatcher.replicas=9":                             "only 8 can get work",
+		"dispatcher.replicas=5":                             "only 4 can get work",
 		"fanout.autoscaling.enabled=true,nats.partitions=4": "only 4 can get work",
 		"nats.servers={nats://user:password@nats}":          "servers",
 		"nats.auth=certificate":                             "nats.certificateSecret is required",

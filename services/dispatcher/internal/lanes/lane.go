@@ -19,7 +19,7 @@ const (
 	// maxUnwritten holds a lane back while the journal cannot keep up with it.
 	maxUnwritten = 8192
 	// distantAfter slow answers are the endpoint's doing, and no pause of this process.
-	distantAfter = 8
+	distantAfter = 4
 )
 
 // job is I/O that a lane wants done. It runs without the lock, and what it returns runs with it.

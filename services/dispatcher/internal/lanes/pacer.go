@@ -32,15 +32,16 @@ func (p *pacer) take(by standing) (generation int) {
 
 // release reports whether the request had stopped counting.
 func (p *pacer) release(by standing, generation int) (outlived bool) {
-	switch generation {
-	case p.generation:
+	switch {
+	case by == distant:
+		// These always outlive it, so what is bounded is how fast their number grows.
+		p.current[by] = max(0, p.current[by]-1)
+	case generation == p.generation:
 		p.current[by]--
-	case p.generation - 1:
+	case generation == p.generation-1:
 		p.previous[by]--
-	default:
-		return true
 	}
-	return false
+	return generation < p.generation-1
 }
 
 // tick is called every paceEvery while there are requests.

@@ -40,7 +40,7 @@ type socket struct {
 func newSockets(limit int) sockets {
 	cores := runtime.GOMAXPROCS(0)
 	return sockets{limit: limit, pacer: pacer{limit: [standings]int{
-		prompt: 48 * cores, distant: limit, untried: 32 * cores,
+		prompt: 32 * cores, distant: 32 * cores, untried: 32 * cores,
 		// Each of these needs a handshake, and their time-outs come in waves.
 		stalled: 2 * cores,
 	}}}

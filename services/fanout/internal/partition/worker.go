@@ -25,9 +25,11 @@ const (
 	scope           = "github.com/hookline-dev/hookline/services/fanout"
 	checkpointEvery = time.Second
 
-	// When this many events arrive together, more are coming, and a short wait saves several syncs.
-	busyEvents = 6
-	busyWait   = 15 * time.Millisecond
+	// When many events arrive together more are coming, and a short wait saves several syncs.
+	// Below a thousand events a second, each wait gathers fewer than the last, and the waiting stops.
+	busyEvents   = 8
+	waitPerEvent = time.Millisecond
+	maxWait      = 40 * time.Millisecond
 )
 
 // Config is what all partitions of a process share.
@@ -160,7 +162,7 @@ func (p *partition) follow(ctx, reading context.Context, progress chan *wire.Pos
 			return err
 		}
 		if p.matched >= busyEvents && !reader.Behind() {
-			_ = health.Sleep(reading, busyWait) // The loop sees the end.
+			_ = health.Sleep(reading, min(time.Duration(p.matched)*waitPerEvent, maxWait)) // The loop sees the end.
 		}
 	}
 }

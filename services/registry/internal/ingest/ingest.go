@@ -53,14 +53,14 @@ type Service struct {
 // New returns a Service.
 func New(b *bus.Bus, tenants Tenants, schemas Schemas) *Service {
 	s := &Service{bus: b, tenants: tenants, schemas: schemas}
-	// The broker syncs one write at a time, so more than one waiting behind that would only make them smaller.
-	slots := make(chan struct{}, 2)
+	// The broker syncs one write at a time, so more at once would only be smaller.
+	turn := make(chan struct{}, 1)
 	for partition := range b.Partitions() {
-		s.packed = append(s.packed, &queue{slots: slots, write: func(ctx context.Context, group []*submission) {
+		s.packed = append(s.packed, &queue{turn: turn, write: func(ctx context.Context, group []*submission) {
 			s.writePacked(ctx, partition, group)
 		}})
 	}
-	s.keyed = &queue{slots: make(chan struct{}, 1), write: s.writeKeyed}
+	s.keyed = &queue{turn: make(chan struct{}, 1), write: s.writeKeyed}
 	return s
 }
 

@@ -27,8 +27,8 @@ var errBusy = problem.New(http.StatusTooManyRequests, "overloaded",
 type queue struct {
 	// write must finish every submission.
 	write func(context.Context, []*submission)
-	// slots is shared with other queues. While one waits for a slot, its next group grows.
-	slots chan struct{}
+	// turn may be shared with other queues. While one waits for it, its next group grows.
+	turn chan struct{}
 
 	mu      sync.Mutex
 	writing bool
@@ -66,12 +66,12 @@ func (q *queue) push(ctx context.Context, subs []*submission) {
 
 func (q *queue) drain(ctx context.Context) {
 	for more := true; more; {
-		q.slots <- struct{}{}
+		q.turn <- struct{}{}
 		group := q.take()
 		if more = len(group) > 0; more {
 			q.write(ctx, group)
 		}
-		<-q.slots
+		<-q.turn
 	}
 }
 

@@ -26,7 +26,7 @@ const (
 	// A transaction starts this long after the one before, or when batchBytes have arrived.
 	// Most deliveries then meet their outcome before they are stored.
 	pace       = 200 * time.Millisecond
-	batchBytes = 4 << 20
+	batchBytes = 2 << 20
 	// staleAfter is how long a delivery without an outcome is still expected to get one soon.
 	staleAfter = time.Minute
 

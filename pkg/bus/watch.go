@@ -28,7 +28,8 @@ func (b *Bus) note(ctx context.Context, do func(context.Context) error) error {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.Code != statusUnavailable {
 		return err
 	}
-	if err != nil && !errors.Is(err, ErrConflict) && !errors.Is(err, ErrFull) && b.conn.IsConnected() && b.conn.Stats().Reconnects == reconnects {
+	unanswered := err != nil && !errors.Is(err, ErrConflict) && !errors.Is(err, ErrFull)
+	if unanswered && b.conn.IsConnected() && b.conn.Stats().Reconnects == reconnects {
 		b.suspect.Store(true)
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -161,9 +162,7 @@ func (b *Bus) PublishAtomic(ctx context.Context, msgs []*nats.Msg) error {
 		id, last := nuid.Next(), len(msgs)-1
 		staged := func(i int) *nats.Msg {
 			header := nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)}}
-			for name, values := range msgs[i].Header {
-				header[name] = values
-			}
+			maps.Copy(header, msgs[i].Header)
 			return &nats.Msg{Subject: msgs[i].Subject, Data: msgs[i].Data, Header: header}
 		}
 		for i := range last {

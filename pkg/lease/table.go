@@ -9,7 +9,7 @@ import (
 
 // evict takes a replica out of the table and frees its partitions.
 func evict(table *wire.LeaseTable, replica string) {
-	delete(table.Beats, replica)
+	delete(table.GetBeats(), replica)
 	markLeaving(table, replica, false)
 	for p, owner := range table.GetOwners() {
 		if owner == replica {
@@ -19,7 +19,7 @@ func evict(table *wire.LeaseTable, replica string) {
 }
 
 func markLeaving(table *wire.LeaseTable, replica string, leaving bool) {
-	if table.Leaving = slices.DeleteFunc(table.Leaving, func(r string) bool { return r == replica }); leaving {
+	if table.Leaving = slices.DeleteFunc(table.GetLeaving(), func(r string) bool { return r == replica }); leaving {
 		table.Leaving = append(table.Leaving, replica)
 	}
 }

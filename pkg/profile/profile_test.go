@@ -31,7 +31,6 @@ func body(t *testing.T, name, eventType string, user *wire.User, webhookName str
 	return string(lookup(t, name).AppendBody(nil, event, "w", webhookName))
 }
 
-//nolint:testifylint // JSONEq would hide a change of the bytes.
 func TestEnvelopes(t *testing.T) {
 	t.Parallel()
 	assert.Equal(t, `{"id":"e","type":"a.b","createdAt":"2026-11-03T10:15:42.100Z","testMode":true,"data":`+data+`}`,
@@ -52,7 +51,7 @@ func FuzzNamesStayText(f *testing.F) {
 			Data json.RawMessage
 		}
 		require.NoError(t, json.Unmarshal([]byte(body(t, profile.Enterprise, "a", &wire.User{Name: &name}, name)), &got))
-		assert.Equal(t, data, string(got.Data)) //nolint:testifylint // The bytes matter.
+		assert.Equal(t, data, string(got.Data))
 		assert.Equal(t, utf8.ValidString(name), name == got.Name)
 	})
 }

@@ -30,7 +30,7 @@ func (p *Packer) Add(event *Event, deliveries ...*Delivery) {
 	}
 	for _, d := range deliveries {
 		// The event's own size is left out, or a large one would be repeated for each delivery.
-		if len(parcel.Deliveries) > 0 && p.size-p.eventSize > p.limit() {
+		if len(parcel.GetDeliveries()) > 0 && p.size-p.eventSize > p.limit() {
 			parcel = p.openParcel(event)
 		}
 		parcel.Deliveries = append(parcel.Deliveries, d)

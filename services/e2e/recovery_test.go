@@ -45,7 +45,8 @@ func startLoad(t *testing.T, s *systest.System) *load {
 		running.Go(func() {
 			for health.Sleep(ctx, 40*time.Millisecond) == nil {
 				ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-				id, err := uuid.NewString(), error(nil)
+				var err error
+				id := uuid.NewString()
 				if i%3 == 0 {
 					_, err = nc.Publish(ctx, "hookline.events."+tenant.Client.Tenant+".live.a", []byte(`{"id":"`+id+`","data":{}}`))
 				} else {

@@ -12,7 +12,8 @@ type bar struct {
 	Hookline, Outpost float64
 }
 
-const chartSVG = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 {{top (len .)}}" font-family="system-ui, sans-serif" font-size="13" fill="#1f2937">
+const chartSVG = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 {{top (len .)}}"
+ font-family="system-ui, sans-serif" font-size="13" fill="#1f2937">
 <rect width="100%" height="100%" fill="#fff"/>
 <text x="16" y="26" font-weight="600">Deliveries a second</text>
 <rect x="210" y="16" width="12" height="12" fill="#2563eb"/><text x="228" y="26">Hookline</text>
@@ -20,7 +21,8 @@ const chartSVG = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 {{top
 {{range $i, $bar := .}}<g transform="translate(210 {{top $i}})">
 <text x="-10" y="20" text-anchor="end">{{.Name}}</text>
 <rect width="{{width .Hookline}}" height="15" fill="#2563eb"/><text x="{{width .Hookline}}" dx="6" y="12">{{printf "%.0f" .Hookline}}</text>
-{{if .Outpost}}<rect y="17" width="{{width .Outpost}}" height="15" fill="#9ca3af"/><text x="{{width .Outpost}}" dx="6" y="29">{{printf "%.0f" .Outpost}}</text>{{end}}
+{{if .Outpost}}<rect y="17" width="{{width .Outpost}}" height="15" fill="#9ca3af"/>
+<text x="{{width .Outpost}}" dx="6" y="29">{{printf "%.0f" .Outpost}}</text>{{end}}
 </g>
 {{end}}</svg>
 `

@@ -112,7 +112,10 @@ func (h *hookline) sdk() way {
 	return way{batch: 500, workers: 4, publish: func(ctx context.Context, e events, first, end int) error {
 		all := make([]sdk.Event, 0, end-first)
 		for i := first; i < end; i++ {
-			all = append(all, sdk.Event{Tenant: e.tenant(i), Mode: sdk.Live, Type: e.eventType, Data: appendData(make([]byte, 0, e.bytes), i, e.bytes)})
+			all = append(
+				all,
+				sdk.Event{Tenant: e.tenant(i), Mode: sdk.Live, Type: e.eventType, Data: appendData(make([]byte, 0, e.bytes), i, e.bytes)},
+			)
 		}
 		_, err := p.PublishAll(ctx, all)
 		return err

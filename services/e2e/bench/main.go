@@ -34,7 +34,12 @@ func main() {
 	flag.Float64Var(&o.size, "size", 1, "multiply every workload's size by this")
 	flag.StringVar(&o.outpostURL, "outpost-url", "", "also measure the Outpost at this loopback `URL`")
 	flag.StringVar(&o.outpostKey, "outpost-key", "", "Outpost's API `key`")
-	flag.StringVar(&o.outpostCAFile, "outpost-ca-file", "", "write the receiver's CA to this `file`, the SSL_CERT_FILE of a newly started Outpost")
+	flag.StringVar(
+		&o.outpostCAFile,
+		"outpost-ca-file",
+		"",
+		"write the receiver's CA to this `file`, the SSL_CERT_FILE of a newly started Outpost",
+	)
 	flag.StringVar(&o.chart, "chart", "", "write the throughput rows to this SVG `file`")
 	flag.StringVar(&o.profiles, "profiles", "", "write each service's CPU and heap profile to this `directory`")
 	flag.Parse()

@@ -44,7 +44,14 @@ func (b *bench) plain(events, fanout int) shape {
 }
 
 // enrol gives each tenant the same number of webhooks in a group.
-func enrol(ctx context.Context, s sender, r *receiver, group string, tenantCount, perTenant int, settings func(*receiver) harness.JSON) error {
+func enrol(
+	ctx context.Context,
+	s sender,
+	r *receiver,
+	group string,
+	tenantCount, perTenant int,
+	settings func(*receiver) harness.JSON,
+) error {
 	if err := each(ctx, tenants, 16, func(ctx context.Context, i int) error { return s.addTenant(ctx, tenantName(i)) }); err != nil {
 		return err
 	}

@@ -55,6 +55,13 @@ func (o *outpost) single() way {
 		if e.keyed {
 			body = append(body, `"id":"`+o.prefix+strconv.Itoa(i)+`",`...)
 		}
-		return request(ctx, o.client, http.MethodPost, o.url+"/publish", o.header, append(appendData(append(body, `"data":`...), i, e.bytes), '}'))
+		return request(
+			ctx,
+			o.client,
+			http.MethodPost,
+			o.url+"/publish",
+			o.header,
+			append(appendData(append(body, `"data":`...), i, e.bytes), '}'),
+		)
 	}}
 }

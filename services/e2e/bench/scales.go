@@ -132,7 +132,14 @@ func (b *bench) burst(ctx context.Context, size int) error {
 			if err := errors.Join(err, loud.Wait(), t.await(ctx, sent)); err != nil {
 				return err
 			}
-			b.check(t.latency(0.99) < time.Second, "%d by %s, at %.0f/s: the quiet tenant's p99 is %v; target 1 s", w.events, w.name, rate, t.latency(0.99))
+			b.check(
+				t.latency(0.99) < time.Second,
+				"%d by %s, at %.0f/s: the quiet tenant's p99 is %v; target 1 s",
+				w.events,
+				w.name,
+				rate,
+				t.latency(0.99),
+			)
 			return nil
 		})
 		if err != nil {

@@ -23,7 +23,10 @@ type fault struct {
 func (c *chaos) kinds() []fault {
 	kinds := []fault{
 		{"kill -9 a NATS node", func(ctx context.Context) (time.Duration, error) { return c.kill(ctx, pick(c, c.Brokers).Process) }},
-		{"kill -9 the NATS leader", c.atLeader(func(ctx context.Context, b *harness.Broker) (time.Duration, error) { return c.kill(ctx, b.Process) })},
+		{
+			"kill -9 the NATS leader",
+			c.atLeader(func(ctx context.Context, b *harness.Broker) (time.Duration, error) { return c.kill(ctx, b.Process) }),
+		},
 		{"cut off a NATS node", func(ctx context.Context) (time.Duration, error) { return c.cutOff(ctx, pick(c, c.Brokers)) }},
 		{"cut off the NATS leader", c.atLeader(c.cutOff)},
 		{"restart everything", c.restartEverything},
@@ -80,7 +83,9 @@ func (c *chaos) cutOff(ctx context.Context, b *harness.Broker) (time.Duration, e
 }
 
 // atLeader aims a fault at the node that leads one of the streams that every event passes.
-func (c *chaos) atLeader(inject func(context.Context, *harness.Broker) (time.Duration, error)) func(context.Context) (time.Duration, error) {
+func (c *chaos) atLeader(
+	inject func(context.Context, *harness.Broker) (time.Duration, error),
+) func(context.Context) (time.Duration, error) {
 	return func(ctx context.Context) (time.Duration, error) {
 		name, leader := pick(c, []bus.Stream{bus.Events, bus.Deliveries, bus.State}), -1
 		err := harness.Await(ctx, func() error {
@@ -141,7 +146,8 @@ func (c *chaos) fillStorage(ctx context.Context) (time.Duration, error) {
 	err := harness.Await(ctx, func() error {
 		for ctx.Err() == nil {
 			if _, err := filler.Publish(ctx, "filler", data); err != nil {
-				if strings.Contains(err.Error(), "storage_full") && !slices.ContainsFunc(c.Fanouts, func(p *harness.Process) bool { return p.Ready(ctx) == nil }) {
+				if strings.Contains(err.Error(), "storage_full") &&
+					!slices.ContainsFunc(c.Fanouts, func(p *harness.Process) bool { return p.Ready(ctx) == nil }) {
 					return nil
 				}
 				return err

@@ -71,7 +71,10 @@ func (c *chaos) judge(ctx context.Context, injected int) error {
 func awaitRest(ctx context.Context, conn *pgx.Conn) error {
 	for last, quietSince := -1, time.Now(); time.Since(quietSince) < 10*time.Second; {
 		var place int
-		if err := errors.Join(conn.QueryRow(ctx, "SELECT place FROM history_position").Scan(&place), health.Sleep(ctx, time.Second/2)); err != nil {
+		if err := errors.Join(
+			conn.QueryRow(ctx, "SELECT place FROM history_position").Scan(&place),
+			health.Sleep(ctx, time.Second/2),
+		); err != nil {
 			return err
 		}
 		if place != last {

@@ -157,7 +157,14 @@ func (l *load) insist(ctx context.Context, tenant int, method, path string, body
 		case err != nil || response.Status == http.StatusServiceUnavailable:
 		case response.Status == done:
 			// That try may have been cut short before its change reached the broker. Any later change flushes it.
-			_, err := l.insist(ctx, tenant, http.MethodPatch, "/v1/webhooks/"+l.record.firstWebhook(tenant), harness.JSON{"name": uuid.NewString()}, 0)
+			_, err := l.insist(
+				ctx,
+				tenant,
+				http.MethodPatch,
+				"/v1/webhooks/"+l.record.firstWebhook(tenant),
+				harness.JSON{"name": uuid.NewString()},
+				0,
+			)
 			return span{began, time.Now()}, err
 		default:
 			return span{began, time.Now()}, response.Err()

@@ -46,7 +46,7 @@ func TestEachUserHasOnlyItsOwnSubjects(t *testing.T) {
 			require.NoError(t, do(conn))
 			require.NoError(t, conn.Flush())
 			if strings.Contains(allowed, user) {
-				assert.NoError(t, conn.LastError(), "%s: %s", user, what) //nolint:testifylint // Every row is reported.
+				assert.NoError(t, conn.LastError(), "%s: %s", user, what)
 			} else {
 				assert.ErrorIs(t, conn.LastError(), nats.ErrPermissionViolation, "%s: %s", user, what)
 			}

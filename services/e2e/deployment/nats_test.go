@@ -122,7 +122,8 @@ func exercise(t *testing.T, s *systest.System, options ...nats.Option) {
 	// A repeated publish, retries, a dead letter, its notice and its replay.
 	receiver.Answer(harness.Statuses(500, 500, 500, 200))
 	once := acme.WithHeader("Idempotency-Key", "once")
-	require.Equal(t, once.Publish("a.b", "{}"), once.Publish("a.b", "{}"))
+	first := once.Publish("a.b", "{}")
+	require.Equal(t, first, once.Publish("a.b", "{}"))
 	dead := awaitDeliveries(acme, webhook, "dead", 1)[0]
 	assert.Contains(t, readOne(t, operator, bus.DeadLetters, bus.DeadLettersPrefix+">"), dead.EventID)
 	assert.Contains(t, readOne(t, operator, bus.Notices, bus.NoticesPrefix+"delivery.dead"), dead.EventID)

@@ -3,6 +3,7 @@ package harness
 import (
 	"io"
 	"net"
+	"strings"
 	"sync"
 )
 
@@ -61,7 +62,7 @@ func (g gated) Write(p []byte) (int, error) {
 
 // routesOf returns the cluster settings of a broker.
 func (s *System) routesOf(from *Broker) (string, error) {
-	var routes string
+	var routes []string
 	for _, to := range s.Brokers {
 		if to == from {
 			continue
@@ -76,9 +77,9 @@ func (s *System) routesOf(from *Broker) (string, error) {
 			s.links = append(s.links, listener)
 			go link{listener, from, to}.serve()
 		}
-		routes += `"nats://` + address.String() + `",`
+		routes = append(routes, `"nats://`+address.String()+`"`)
 	}
-	settings := `name: hookline, listen: "` + from.route.String() + `", routes: [` + routes + `]`
+	settings := `name: hookline, listen: "` + from.route.String() + `", routes: [` + strings.Join(routes, ", ") + `]`
 	if s.config.Partitionable {
 		// The brokers would else learn each other's real addresses, and go around the links.
 		settings += `, advertise: "` + s.Ports.Reserve().String() + `"`

@@ -56,7 +56,7 @@ type lane struct {
 	inTurn bool
 }
 
-func (l *lane) wake() { l.partition.Scheduler.enqueue(l) }
+func (l *lane) wake() { l.partition.enqueue(l) }
 
 // configure takes a new version of the webhook.
 func (l *lane) configure(w *wire.Webhook) {

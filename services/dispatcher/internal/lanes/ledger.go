@@ -116,7 +116,7 @@ func (l *ledger) checkpoint() (checkpoint *wire.Checkpoint, spent []uint64) {
 		checkpoint.Open = append(checkpoint.Open, s.progress())
 	}
 	for _, s := range l.chunks {
-		if s.open != 0 && s.settled.Sign() != 0 && len(checkpoint.Parked) < maxPartlySettled {
+		if s.open != 0 && s.settled.Sign() != 0 && len(checkpoint.GetParked()) < maxPartlySettled {
 			checkpoint.Parked = append(checkpoint.Parked, s.progress())
 		}
 	}

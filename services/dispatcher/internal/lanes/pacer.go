@@ -34,8 +34,8 @@ func (p *pacer) take(by standing) (generation int) {
 func (p *pacer) release(by standing, generation int) (outlived bool) {
 	switch {
 	case by == distant:
-		// These always outlive it, so what is bounded is how fast their number grows.
-		p.current[by] = max(0, p.current[by]-1)
+		// These always outlive it, so what is bounded is how much their number grows in a generation.
+		p.current[by]--
 	case generation == p.generation:
 		p.current[by]--
 	case generation == p.generation-1:
@@ -48,6 +48,7 @@ func (p *pacer) release(by standing, generation int) (outlived bool) {
 func (p *pacer) tick(busy bool) {
 	if p.stretch++; !busy || p.stretch >= maxStretch {
 		p.generation, p.stretch, p.previous, p.current = p.generation+1, 0, p.current, [standings]int{}
+		p.previous[distant] = 0
 	}
 }
 

@@ -119,7 +119,7 @@ func (p *partition) admits(l *lane) bool {
 			return false
 		}
 	}
-	return p.phase != stopped && p.lease.Valid() && p.ctx.Err() == nil
+	return (p.phase == running || p.phase == windingDown) && p.lease.Valid() && p.ctx.Err() == nil
 }
 
 // inherit notes that an earlier owner parked deliveries under a queue's name.

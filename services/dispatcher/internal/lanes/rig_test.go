@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/bus/bustest"
@@ -164,7 +165,7 @@ func (r *rig) awaitCancelled(n int) {
 	bustest.Await(r.t, "deliveries are cancelled", func() bool {
 		for _, msg := range reader.Take() {
 			var outcomes wire.Outcomes
-			assert.NoError(r.t, msg.Decode(&outcomes))
+			require.NoError(r.t, msg.Decode(&outcomes))
 			for _, o := range outcomes.GetOutcomes() {
 				if o.GetState() == wire.State_STATE_CANCELLED {
 					n--

@@ -35,7 +35,8 @@ func (m Mover) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, t := range tiers {
 		running.Go(func() {
-			for m.consume(ctx, t) == nil {
+			for err := error(nil); err == nil; {
+				err = m.consume(ctx, t)
 			}
 		})
 	}

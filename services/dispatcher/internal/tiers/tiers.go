@@ -28,9 +28,17 @@ type tier struct {
 
 // The names are stored in the broker. A tier may be added, but never renamed or removed.
 var tiers = []tier{
-	{"1s", time.Second}, {"5s", 5 * time.Second}, {"15s", 15 * time.Second},
-	{"1m", time.Minute}, {"5m", 5 * time.Minute}, {"30m", 30 * time.Minute},
-	{"1h", time.Hour}, {"2h", 2 * time.Hour}, {"6h", 6 * time.Hour}, {"12h", 12 * time.Hour}, {"24h", 24 * time.Hour},
+	{"1s", time.Second},
+	{"5s", 5 * time.Second},
+	{"15s", 15 * time.Second},
+	{"1m", time.Minute},
+	{"5m", 5 * time.Minute},
+	{"30m", 30 * time.Minute},
+	{"1h", time.Hour},
+	{"2h", 2 * time.Hour},
+	{"6h", 6 * time.Hour},
+	{"12h", 12 * time.Hour},
+	{"24h", 24 * time.Hour},
 }
 
 func (t tier) subject() string { return bus.WaitingPrefix + t.name }

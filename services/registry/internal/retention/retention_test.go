@@ -30,8 +30,8 @@ func TestExpiryKeepsOnlyWhatPendingDeliveriesNeed(t *testing.T) {
 	acme := r.Tenant("acme")
 	hook := r.Webhook(acme)
 	var waiting []*wire.Parcel
-	for _, age := range []time.Duration{40, 38, 36, 29} {
-		r.Age = age * day
+	for _, age := range []time.Duration{40 * day, 38 * day, 36 * day, 29 * day} {
+		r.Age = age
 		r.Change(&wire.Change{Tenant: "acme", Rule: &wire.Rule{WebhookId: hook}})
 		events := r.Events(3, acme, hook)
 		r.Fanout(&wire.Batch{Parcels: events, Unreadable: []*wire.Unreadable{{Stamp: r.Stamp()}}})

@@ -89,7 +89,7 @@ func TestMetricsFollowHistoryWithoutReadingIt(t *testing.T) {
 
 	blocker, err := r.Pool.Begin(t.Context())
 	require.NoError(t, err)
-	defer blocker.Rollback(context.WithoutCancel(t.Context())) //nolint:errcheck // The database is dropped next.
+	defer blocker.Rollback(context.WithoutCancel(t.Context()))
 	_, err = blocker.Exec(t.Context(), `LOCK events, outcomes, undelivered, unreadable_messages`)
 	require.NoError(t, err)
 

@@ -24,14 +24,20 @@ type Selection struct {
 }
 
 // Events selects events. Their keys have no webhook.
-func Events(f Filter, w Window) Selection { return whole("events", f, w) }
+func Events(f Filter, w Window) Selection {
+	if f.Type == "" {
+		return whole("events", f, w)
+	}
+	matched, unmatched := whole("events", f, w, "t.matched"), whole("events", f, w, "NOT t.matched")
+	return Selection{matched.scan, append(matched.selects, unmatched.selects...)}
+}
 
 // Unreadable selects unreadable messages. Their keys have no webhook.
 func Unreadable(f Filter, w Window) Selection { return whole("unreadable_messages", f, w) }
 
-func whole(table string, f Filter, w Window) Selection {
+func whole(table string, f Filter, w Window, where ...string) Selection {
 	s := scan{f, w}
-	return Selection{s, s.selects(source{from: table + " t", index: s.bestIndex()})}
+	return Selection{s, s.selects(source{from: table + " t", index: s.bestIndex(), where: where})}
 }
 
 // Deliveries selects deliveries, from the tables in which the fewest rows need reading.

@@ -29,7 +29,7 @@ CREATE TABLE events (
     stamp     bigint PRIMARY KEY,
     id        uuid             NOT NULL,
     test_mode boolean          NOT NULL,
-    -- There are webhooks. In an index, it lets a list of deliveries pass over a type that nobody wants.
+    -- There are webhooks. It splits the indexes on type, so that a list of deliveries never reads a type that nobody wants.
     matched   boolean          NOT NULL,
     tenant    text COLLATE "C" NOT NULL,
     type      text COLLATE "C" NOT NULL,
@@ -40,9 +40,11 @@ CREATE TABLE events (
 ) PARTITION BY RANGE (stamp);
 CREATE INDEX ON events (id);
 CREATE INDEX ON events (tenant, test_mode, stamp);
-CREATE INDEX ON events (type, stamp, matched);
+CREATE INDEX ON events (type, stamp) WHERE matched;
+CREATE INDEX ON events (type, stamp) WHERE NOT matched;
 -- With a first column of its own, a query can ask for this index and no other.
-CREATE INDEX ON events ((tenant || ' ' || type), test_mode, stamp, matched);
+CREATE INDEX ON events ((tenant || ' ' || type), test_mode, stamp) WHERE matched;
+CREATE INDEX ON events ((tenant || ' ' || type), test_mode, stamp) WHERE NOT matched;
 
 -- This is inlined, and its LIMIT keeps a look-up a look-up, however the planner would rather join.
 CREATE FUNCTION event_at(event_stamp bigint) RETURNS SETOF events LANGUAGE sql STABLE AS $$

@@ -100,7 +100,7 @@ func TestHelmRefusesBadValues(t *testing.T) {
 	for values, cause := range map[string]string{
 		"dispatcher.replica=3":                              "replica",
 		"dispatcher.replicas=5":                             "only 4 can get work",
-		"fanout.autoscaling.enabled=true,nats.partitions=4": "only 4 can get work",
+		"fanout.autoscaling.enabled=true,nats.partitions=3": "only 3 can get work",
 		"nats.servers={nats://user:password@nats}":          "servers",
 		"nats.auth=certificate":                             "nats.certificateSecret is required",
 		"allowNetworks={intranet}":                          "allowNetworks",

@@ -157,7 +157,9 @@ func (b *bench) variants(ctx context.Context) error {
 	}{
 		{"hmac", 0.85, auth(func(*receiver) harness.JSON { return harness.JSON{"type": "hmac"} })},
 		{"oauth2 with a reused token", 0.85, auth(func(r *receiver) harness.JSON {
-			return harness.JSON{"type": "oauth2", "tokenUrl": r.URL + "/token", "clientId": "id", "clientSecret": "a-client-secret", "reuseToken": true}
+			return harness.JSON{
+				"type": "oauth2", "tokenUrl": r.URL + "/token", "clientId": "id", "clientSecret": "a-client-secret", "reuseToken": true,
+			}
 		})},
 		{"mtls with a certificate for each webhook", 0.85, func(s *shape) {
 			s.clientAuth = tls.RequireAndVerifyClientCert
@@ -200,7 +202,8 @@ func (b *bench) replicas(ctx context.Context) error {
 		if _, err := b.throughput(ctx, h, r, s); err != nil {
 			return err
 		}
-		for metric, pair := range map[string][]*harness.Process{"hookline_events_accepted_total": h.Fanouts, "hookline_attempts_total": h.Dispatchers} {
+		pairs := map[string][]*harness.Process{"hookline_events_accepted_total": h.Fanouts, "hookline_attempts_total": h.Dispatchers}
+		for metric, pair := range pairs {
 			first, err := metricSum(ctx, pair[0], metric)
 			if err != nil {
 				return err

@@ -40,9 +40,9 @@ func (s *Stored[T, P]) ScanBytes(encoded []byte) error {
 // The messages that history stores.
 type (
 	// StoredAttempt is in an outcome.
-	StoredAttempt    = Stored[wire.Attempt, *wire.Attempt]
+	StoredAttempt = Stored[wire.Attempt, *wire.Attempt]
 	// StoredRule is a version of a rule.
-	StoredRule       = Stored[wire.Rule, *wire.Rule]
+	StoredRule = Stored[wire.Rule, *wire.Rule]
 	// StoredUnreadable lacks its body.
 	StoredUnreadable = Stored[wire.Unreadable, *wire.Unreadable]
 )

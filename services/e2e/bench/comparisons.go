@@ -49,7 +49,12 @@ func (b *bench) versus(name string, s shape, want target) workload {
 			return err
 		}
 		if want.ofLimit > 0 {
-			b.check(rate >= want.ofLimit*b.limit, "%s: %.0f%% of the limit; target %.0f%%", name, 100*rate/b.limit, 100*want.ofLimit)
+			// It is measured each time, since a machine's speed drifts.
+			limit, err := b.bareLimit(ctx)
+			if err != nil {
+				return err
+			}
+			b.check(rate >= want.ofLimit*limit, "%s: %.0f%% of the limit of %.0f/s; target %.0f%%", name, 100*rate/limit, limit, 100*want.ofLimit)
 		}
 		if want.megabytes > 0 {
 			b.check(memory.peak <= want.megabytes, "%s: the services' peak memory is %d MB; target %d", name, memory.peak, want.megabytes)

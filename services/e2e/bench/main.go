@@ -57,10 +57,8 @@ func main() {
 // bench is one run of the program.
 type bench struct {
 	options
-	ca *catest.CA
-	// limit is the bare limit, in deliveries a second.
-	limit float64
-	bars  []bar
+	ca   *catest.CA
+	bars []bar
 	// missed names the targets that were not met.
 	missed []string
 }
@@ -70,18 +68,13 @@ type workload struct {
 	run  func(context.Context) error
 }
 
-func run(ctx context.Context, o options) (err error) {
+func run(ctx context.Context, o options) error {
 	b := &bench{options: o, ca: catest.New()}
 	if o.outpostURL != "" {
 		if err := errors.Join(checkLoopback(o.outpostURL), os.WriteFile(o.outpostCAFile, []byte(b.ca.PEM), 0o600)); err != nil {
 			return err
 		}
 	}
-	if b.limit, err = b.bareLimit(ctx); err != nil {
-		return err
-	}
-	fmt.Printf("bare limit: %.0f/s\n", b.limit)
-
 	for _, w := range append(b.comparisons(), b.scales()...) {
 		if !o.only.MatchString(w.name) {
 			continue

@@ -120,7 +120,7 @@ func (b *bench) bareLimit(ctx context.Context) (float64, error) {
 	client := &http.Client{Transport: &http.Transport{
 		TLSClientConfig: &tls.Config{RootCAs: b.ca.Pool()}, MaxIdleConnsPerHost: publishers, DisableCompression: true,
 	}}
-	n, url := b.scaled(200_000), r.url(mainGroup, 0)
+	n, url := b.scaled(150_000), r.url(mainGroup, 0)
 	t, began := r.expect(mainGroup, newTally(n, 1)), time.Now()
 	err = each(ctx, n, publishers, func(ctx context.Context, i int) error {
 		id, timestamp, body := strconv.Itoa(i), strconv.FormatInt(time.Now().Unix(), 10), appendData(make([]byte, 0, kib), i, kib)

@@ -53,7 +53,7 @@ func (c *chaos) judge(ctx context.Context, injected int) error {
 		injected, c.record.acknowledged(), len(c.record.webhooks), deliveries, duplicates, 100*float64(duplicates)/float64(deliveries))
 	for _, kind := range slices.Sorted(maps.Keys(c.worst)) {
 		fmt.Printf("  %-28s %4.1f s\n", kind, c.worst[kind].Seconds())
-		if c.worst[kind] > maxOutage {
+		if c.worst[kind] > c.maxOutage {
 			f.add("deliveries stopped for too long", "%s: %v", kind, c.worst[kind])
 		}
 	}

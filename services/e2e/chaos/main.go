@@ -17,14 +17,11 @@ import (
 	"github.com/hookline-dev/hookline/services/e2e/harness"
 )
 
-// maxOutage is how long a fault may stop deliveries.
-const maxOutage = 15 * time.Second
-
 type options struct {
 	seed                      uint64
 	faults, events, perSecond int
 	only                      *regexp.Regexp
-	databaseDown              time.Duration
+	databaseDown, maxOutage   time.Duration
 	plantLoss                 bool
 	logs                      string
 }
@@ -40,6 +37,7 @@ func main() {
 		return err
 	})
 	flag.DurationVar(&o.databaseDown, "database-down", time.Minute, "how long PostgreSQL stays down")
+	flag.DurationVar(&o.maxOutage, "max-outage", 15*time.Second, "how long a fault may stop deliveries")
 	flag.BoolVar(&o.plantLoss, "plant-loss", false, "delete one message from the broker, to show that the checker notices")
 	flag.StringVar(&o.logs, "logs", "", "keep the processes' logs in this `directory`")
 	flag.Parse()

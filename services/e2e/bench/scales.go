@@ -242,6 +242,7 @@ func (b *bench) manyWebhooks(ctx context.Context, webhooks int) error {
 				return err
 			}
 		}
+		h.client.CloseIdleConnections()
 		began = time.Now()
 		if err := harness.StartProcesses(ctx, h.Services()...); err != nil {
 			return err

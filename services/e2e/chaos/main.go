@@ -22,6 +22,7 @@ type options struct {
 	faults, events, perSecond int
 	only                      *regexp.Regexp
 	databaseDown, maxOutage   time.Duration
+	timeLimit                 time.Duration
 	plantLoss                 bool
 	logs                      string
 }
@@ -31,13 +32,14 @@ func main() {
 	flag.Uint64Var(&o.seed, "seed", 1, "chooses the schedule")
 	flag.IntVar(&o.faults, "faults", 100, "inject at least this many faults")
 	flag.IntVar(&o.events, "events", 1_000_000, "go on until this many events are acknowledged")
-	flag.IntVar(&o.perSecond, "rate", 1000, "publish up to this many events a second")
+	flag.IntVar(&o.perSecond, "rate", 1500, "publish up to this many events a second")
 	flag.Func("only", "inject only the faults whose name matches this `regexp`", func(s string) (err error) {
 		o.only, err = regexp.Compile(s)
 		return err
 	})
 	flag.DurationVar(&o.databaseDown, "database-down", time.Minute, "how long PostgreSQL stays down")
 	flag.DurationVar(&o.maxOutage, "max-outage", 15*time.Second, "how long a fault may stop deliveries")
+	flag.DurationVar(&o.timeLimit, "time-limit", 2*time.Hour, "begin no fault after this long")
 	flag.BoolVar(&o.plantLoss, "plant-loss", false, "delete one message from the broker, to show that the checker notices")
 	flag.StringVar(&o.logs, "logs", "", "keep the processes' logs in this `directory`")
 	flag.Parse()
@@ -93,6 +95,9 @@ func (c *chaos) injectFaults(ctx context.Context) (injected int, err error) {
 		return 0, errors.New("no fault has such a name")
 	}
 	for began := time.Now(); injected < c.faults || c.record.acknowledged() < c.events; injected++ {
+		if time.Since(began) > c.timeLimit {
+			break
+		}
 		// Every kind has its turn before any has another.
 		if injected%len(kinds) == 0 {
 			c.random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })

@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"net/url"
 	"strings"
 	"testing"
 
@@ -196,4 +197,20 @@ func TestFormsFromOtherSitesAreRefused(t *testing.T) {
 	}
 	assert.Equal(t, 1, s.count("webhooks WHERE NOT deleted"))
 	portal.with("Origin", "http://"+acme.address).send("webhooks/" + id + "/delete").is(200)
+}
+
+func TestAnOldFormUndoesNoOtherChange(t *testing.T) {
+	t.Parallel()
+	_, _, acme := open(t)
+	v := acme.portal("")
+	fields := []string{"url", "https://first.test", "profile", "standard", "eventTypes", "*"}
+	v.send("webhooks/new", fields...).is(200)
+	edit := "webhooks/" + onlyWebhook(t, acme).ID + "/edit"
+	shown := url.Values{"url": {"https://first.test"}, "profile": {"standard"}, "eventTypes": {"*"}}.Encode()
+
+	v.send(edit, append([]string{"url", "https://second.test"}, fields...)...).is(200)
+	v.send(edit, append([]string{"name", "Renamed", "shown", shown}, fields...)...).is(200)
+	after := onlyWebhook(t, acme)
+	assert.Equal(t, "https://second.test", after.URL)
+	assert.Equal(t, "Renamed", *after.Name)
 }

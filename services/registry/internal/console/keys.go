@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/services/registry/internal/view"
@@ -50,6 +51,9 @@ func (c console) createKey(r *web.Request) error {
 	})
 	if err != nil {
 		return r.Retry(err, c.listKeys)
+	}
+	if !r.MayReveal(time.Time(key.CreatedAt)) {
+		return r.Redirect("", keysPath(tenant)...)
 	}
 	return r.Show(newKeyPage(key))
 }

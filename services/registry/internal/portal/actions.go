@@ -3,6 +3,7 @@ package portal
 import (
 	"context"
 	"net/url"
+	"time"
 
 	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/pkg/strictjson"
@@ -61,7 +62,9 @@ func askRotation(r *web.Request, w api.Webhook) error {
 func (a *App) rotateWebhook(r *web.Request, w api.Webhook) error {
 	rotated, err := web.Once(r, a.Idempotency, func(ctx context.Context) (api.Webhook, error) {
 		var rotation api.Rotation
-		if err := strictjson.Decode(encode(texts(r.Form, "", "secret", "overlap", "certificate", "privateKey")), &rotation); err != nil {
+		fields := texts(r.Form, "", "secret", "overlap", "certificate", "privateKey")
+		keepSpaces(fields, w.Auth.Type, r.Form.Get("secret"))
+		if err := strictjson.Decode(encode(fields), &rotation); err != nil {
 			return w, err
 		}
 		return a.Webhooks.Rotate(ctx, r.Caller, w.ID, rotation)
@@ -74,7 +77,7 @@ func (a *App) rotateWebhook(r *web.Request, w api.Webhook) error {
 
 // finish shows a secret that a change has generated, and else leads to the webhook.
 func finish(r *web.Request, notice web.Notice, w api.Webhook) error {
-	if w.Secret != nil {
+	if w.Secret != nil && r.MayReveal(time.Time(w.UpdatedAt)) {
 		return r.Show(secretPage(w))
 	}
 	return r.Redirect(notice, WebhooksTab, w.ID)

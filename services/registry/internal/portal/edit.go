@@ -12,6 +12,9 @@ import (
 	"github.com/hookline-dev/hookline/services/registry/internal/webhooks"
 )
 
+// shownField holds the form as it was first shown, so that saving it does not undo what others have changed since.
+const shownField = "shown"
+
 // editor is the form of a webhook, with what it offers.
 type editor struct {
 	view.Form
@@ -51,12 +54,17 @@ func (a *App) createWebhook(r *web.Request) error {
 
 func (a *App) editWebhook(r *web.Request, w api.Webhook) error {
 	r.Form.Values = valuesOf(w)
+	r.Form.Set(shownField, r.Form.Encode())
 	return a.showEditor(r, &w)
 }
 
 func (a *App) updateWebhook(r *web.Request, w api.Webhook) error {
 	updated, err := web.Once(r, a.Idempotency, func(ctx context.Context) (api.Webhook, error) {
-		body, err := changes(r.Form, valuesOf(w))
+		shown, err := url.ParseQuery(r.Form.Get(shownField))
+		if err != nil || len(shown) == 0 {
+			shown = valuesOf(w)
+		}
+		body, err := changes(r.Form, shown)
 		if err != nil || string(body) == "{}" {
 			return w, err
 		}
@@ -76,6 +84,10 @@ func (a *App) showEditor(r *web.Request, w *api.Webhook) error {
 	known, err := a.knownTypes(r.Context())
 	if err != nil {
 		return err
+	}
+	// The field at fault would else be hidden.
+	if r.Form.Faults("auth.clientSecret") && r.Form.Get("auth.type") == keepAuth {
+		r.Form.Set("auth.type", string(api.AuthTypeOauth2))
 	}
 	e := editor{Form: r.Form, webhook: w}
 	e.types = groupTypes(known, r.Form.Values["eventTypes"])

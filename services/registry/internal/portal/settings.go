@@ -123,10 +123,18 @@ func distinct(list []string) []string { return slices.Compact(slices.Sorted(slic
 // readAuth passes over the fields of the other methods, which the page hides and a browser still sends.
 func readAuth(form view.Form, method api.AuthType) object {
 	auth := texts(form, "auth.", append([]string{"type"}, webhooks.AuthFields(method)...)...)
+	keepSpaces(auth, method, form.Get("auth.secret"))
 	if _, given := auth["reuseToken"]; given {
 		auth["reuseToken"] = true
 	}
 	return auth
+}
+
+// keepSpaces undoes the trimming of an hmac secret, every byte of which is part of the key.
+func keepSpaces(fields object, method api.AuthType, typed string) {
+	if method == api.AuthTypeHmac && fields["secret"] != nil {
+		fields["secret"] = typed
+	}
 }
 
 // texts returns those of the fields that are not blank, without the prefix of their names.

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"net/http"
+	"time"
 
 	"github.com/hookline-dev/hookline/services/registry/internal/idempotency"
 	"github.com/hookline-dev/hookline/services/registry/internal/view"
@@ -33,8 +34,14 @@ func Once[T any](r *Request, store *idempotency.Store, change func(context.Conte
 	case err != nil:
 		return result, err
 	case first != nil:
+		r.repeated = true
 		err = json.Unmarshal(first.Body, &result)
 		return result, err
 	}
 	return result, failure
+}
+
+// MayReveal reports whether to show a secret that was made at some time: to a double click, but not to a later reload.
+func (r *Request) MayReveal(made time.Time) bool {
+	return !r.repeated || time.Since(made) < time.Minute
 }

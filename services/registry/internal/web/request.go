@@ -27,6 +27,8 @@ type Request struct {
 	Form view.Form
 
 	status int
+	// repeated means that [Once] has answered from its store.
+	repeated bool
 }
 
 // read fills in the form, and refuses what is not text.

@@ -67,7 +67,7 @@ chaos: postgres ## Run load on a cluster under 100 faults, and check every deliv
 
 .PHONY: test-chaos
 test-chaos: postgres ## Make a short fault run, and see the checker find a planted loss
-	go run ./services/e2e/chaos -faults 7 -events 0 -rate 200 -database-down 5s -max-outage 1m \
+	go run ./services/e2e/chaos -faults 8 -events 0 -rate 200 -database-down 5s -max-outage 1m \
 		-only 'kill -9 the NATS leader|cut off a|everything|PostgreSQL|storage|rolling|pause a dispatcher'
 	{ go run ./services/e2e/chaos -faults 0 -events 0 -rate 200 -plant-loss 2>&1 || true; } | grep 'lost: [1-9]'
 

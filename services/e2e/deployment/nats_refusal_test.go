@@ -72,7 +72,7 @@ func TestEachUserHasOnlyItsOwnSubjects(t *testing.T) {
 
 		"$JS.API.STREAM.MSG.GET.HOOKLINE_EVENTS":      "registry fanout",
 		"$JS.API.CONSUMER.CREATE.HOOKLINE_EVENTS.c":   "fanout",
-		"$JS.API.STREAM.MSG.GET.HOOKLINE_WEBHOOKS":    "registry",
+		"$JS.API.STREAM.MSG.GET.HOOKLINE_WEBHOOKS":    "registry dispatcher",
 		"$JS.API.CONSUMER.CREATE.HOOKLINE_WEBHOOKS.c": "dispatcher",
 		"$JS.API.CONSUMER.CREATE.HOOKLINE_NOTICES.c":  "operator",
 		"$JS.API.STREAM.PURGE.HOOKLINE_EVENTS":        "fanout",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"github.com/jellydator/ttlcache/v3"
 
 	"github.com/hookline-dev/hookline/pkg/egress"
+	"github.com/hookline-dev/hookline/services/dispatcher/internal/http1"
 )
 
 const (
@@ -46,7 +48,7 @@ func newPools(dialer *egress.Dialer, roots *x509.CertPool) *pools {
 	// A resumed session skips the client certificate, which a receiver may have stopped trusting.
 	ps.anonymous.sessions = tls.NewLRUClientSessionCache(maxTLSSessions)
 	ps.byIdentity.OnEviction(func(_ context.Context, _ ttlcache.EvictionReason, item *ttlcache.Item[digest, *pool]) {
-		item.Value().transport.CloseIdleConnections()
+		item.Value().closeIdle()
 	})
 	return ps
 }
@@ -63,13 +65,15 @@ func (ps *pools) of(id *identity) *pool {
 }
 
 func (ps *pools) close() {
-	ps.anonymous.transport.CloseIdleConnections()
+	ps.anonymous.closeIdle()
 	ps.byIdentity.DeleteAll()
 }
 
 // pool is a bare transport: it follows no redirect, keeps no cookie and asks for no compression.
 type pool struct {
+	// transport opens every connection, and keeps those that speak HTTP/2.
 	transport *http.Transport
+	http1     http1.Pool
 	dialer    *egress.Dialer
 	roots     *x509.CertPool
 	identity  *identity
@@ -77,7 +81,10 @@ type pool struct {
 }
 
 func newPool(dialer *egress.Dialer, roots *x509.CertPool, id *identity) *pool {
-	p := &pool{dialer: dialer, roots: roots, identity: id}
+	p := &pool{
+		dialer: dialer, roots: roots, identity: id,
+		http1: http1.Pool{MaxIdle: maxIdleConnections, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes},
+	}
 	p.transport = &http.Transport{
 		DialContext:            p.dialPlain,
 		DialTLSContext:         p.dialTLS,
@@ -90,6 +97,41 @@ func newPool(dialer *egress.Dialer, roots *x509.CertPool, id *identity) *pool {
 		MaxResponseHeaderBytes: maxHeaderBytes,
 	}
 	return p
+}
+
+func (p *pool) closeIdle() {
+	p.transport.CloseIdleConnections()
+	p.http1.CloseIdle()
+}
+
+// roundTrip makes a request on a shared connection. The request's context must end.
+func (p *pool) roundTrip(req *http.Request) (*http.Response, error) {
+	if conn := p.http1.Take(req.URL); conn != nil {
+		return conn.RoundTrip(req)
+	}
+	resp, err := p.transport.RoundTrip(req.WithContext(context.WithValue(req.Context(), pooledRequestKey{}, req.Context())))
+	if offer, ok := errors.AsType[*http1Error](err); ok && offer.keep() {
+		return p.http1.Adopt(req.URL, offer.conn).RoundTrip(req)
+	}
+	return resp, err
+}
+
+// http1Error carries a new connection past the transport, to the request that it was opened for.
+type http1Error struct {
+	conn net.Conn
+	// keep stops it from being closed with that request, and reports whether that was in time.
+	keep func() bool
+}
+
+func (*http1Error) Error() string { return "the server speaks HTTP/1.1" }
+
+// divert leaves to the transport the connections that speak HTTP/2, and those that are not shared.
+func divert(ctx context.Context, conn net.Conn) (net.Conn, error) {
+	request, pooled := ctx.Value(pooledRequestKey{}).(context.Context)
+	if secure, ok := conn.(*tls.Conn); !pooled || ok && secure.ConnectionState().NegotiatedProtocol == "h2" {
+		return conn, nil
+	}
+	return nil, &http1Error{conn: conn, keep: context.AfterFunc(request, func() { _ = conn.Close() })}
 }
 
 // pooledRequestKey holds the context of a request whose dial net/http has detached from it.
@@ -109,7 +151,11 @@ func bindToRequest(ctx context.Context) (_ context.Context, _ context.CancelFunc
 func (p *pool) dialPlain(ctx context.Context, _, address string) (net.Conn, error) {
 	ctx, cancel, _ := bindToRequest(ctx)
 	defer cancel()
-	return p.dialer.Dial(ctx, address, true)
+	conn, err := p.dialer.Dial(ctx, address, true)
+	if err != nil {
+		return nil, err
+	}
+	return divert(ctx, conn)
 }
 
 func (p *pool) dialTLS(ctx context.Context, _, address string) (net.Conn, error) {
@@ -120,7 +166,10 @@ func (p *pool) dialTLS(ctx context.Context, _, address string) (net.Conn, error)
 		config.ClientSessionCache = p.sessions
 	}
 	conn, _, err := p.handshake(ctx, address, config)
-	return conn, err
+	if err != nil {
+		return nil, err
+	}
+	return divert(ctx, conn)
 }
 
 // handshake completes config and connects. It reports whether the server asked for a certificate.

@@ -57,7 +57,7 @@ func (p *pool) do(ctx context.Context, req request) reply {
 	defer cancel()
 	if !req.ownConnection {
 		var made progress
-		resp, err := p.transport.RoundTrip(req.build(made.watch(context.WithValue(ctx, pooledRequestKey{}, ctx))))
+		resp, err := p.roundTrip(req.build(made.watch(ctx)))
 		if err == nil {
 			return req.read(resp, cancel)
 		}

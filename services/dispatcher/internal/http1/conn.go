@@ -1,0 +1,109 @@
+package http1
+
+import (
+	"bufio"
+	"cmp"
+	"container/list"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// recordBytes is the most that one TLS record holds, and so one write. Any socket takes that much without waiting.
+const recordBytes = 16 << 10
+
+var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, recordBytes) }}
+
+// Conn is a connection that is ready for one request.
+type Conn struct {
+	pool   *Pool
+	origin origin
+	conn   net.Conn
+	socket syscall.RawConn
+	// reader reads through limit, which bounds a response's header.
+	reader *bufio.Reader
+	limit  io.LimitedReader
+
+	// Both are zero until it has been idle.
+	idleSince time.Time
+	place     *list.Element
+}
+
+// Adopt takes over a new TCP connection to a URL's server, with or without TLS. The caller must make a request on it.
+func (p *Pool) Adopt(u *url.URL, conn net.Conn) *Conn {
+	c := &Conn{pool: p, origin: origin{u.Scheme, u.Host}, conn: conn, limit: io.LimitedReader{R: conn}}
+	c.reader = bufio.NewReader(&c.limit)
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	if tcp, ok := conn.(syscall.Conn); ok {
+		c.socket, _ = tcp.SyscallConn() // Without it, the connection is not used again.
+	}
+	return c
+}
+
+// RoundTrip is that of [http.RoundTripper], and calls a trace's GotConn and GotFirstResponseByte.
+// To close the response's body gives the connection back to its pool, if it is fit for another request.
+func (c *Conn) RoundTrip(req *http.Request) (*http.Response, error) {
+	trace := httptrace.ContextClientTrace(req.Context())
+	if trace != nil && trace.GotConn != nil {
+		trace.GotConn(httptrace.GotConnInfo{Conn: c.conn, Reused: c.place != nil})
+	}
+	e := &exchange{conn: c, unwatch: context.AfterFunc(req.Context(), c.close)}
+	// The response is read even if the write fails, since a server may answer and hang up without reading on.
+	if req.ContentLength <= recordBytes {
+		e.write(req)
+	} else {
+		e.writing.Go(func() { e.write(req) })
+	}
+	resp, err := c.read(req, trace)
+	if err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	e.body, e.ended, e.last = resp.Body, resp.Body == http.NoBody, resp.Close || resp.StatusCode < http.StatusOK
+	resp.Body = e
+	return resp, nil
+}
+
+// read returns the response that follows any informational ones.
+func (c *Conn) read(req *http.Request, trace *httptrace.ClientTrace) (*http.Response, error) {
+	c.limit.N = c.pool.MaxHeaderBytes
+	if _, err := c.reader.Peek(1); err != nil {
+		return nil, err
+	}
+	if trace != nil && trace.GotFirstResponseByte != nil {
+		trace.GotFirstResponseByte()
+	}
+	for {
+		resp, err := http.ReadResponse(c.reader, req)
+		if err != nil || resp.StatusCode/100 != 1 || resp.StatusCode == http.StatusSwitchingProtocols {
+			c.limit.N = math.MaxInt64
+			return resp, err
+		}
+	}
+}
+
+// silent reports whether the server has neither hung up nor sent anything unasked, which would pass for the next response.
+func (c *Conn) silent() bool {
+	// Past its deadline, a read sees only what is buffered.
+	_ = c.conn.SetReadDeadline(c.idleSince) // A closed connection fails the read too.
+	if _, err := c.reader.Peek(1); !errors.Is(err, os.ErrDeadlineExceeded) || c.socket == nil {
+		return false
+	}
+	var readErr error
+	err := c.socket.Control(func(fd uintptr) { _, readErr = syscall.Read(int(fd), make([]byte, 1)) })
+	return cmp.Or(err, c.conn.SetReadDeadline(time.Time{})) == nil && errors.Is(readErr, syscall.EAGAIN)
+}
+
+// close does not wait, as TLS would for a server that has stopped reading.
+func (c *Conn) close() { go c.conn.Close() } //nolint:errcheck // Nothing is left to write.

@@ -209,10 +209,9 @@ func (b *Bus) Consume(ctx context.Context, consumer jetstream.Consumer,
 	if b.verify(ctx) != nil {
 		return
 	}
-	// A message that is larger than a pull would never be delivered.
-	pullBytes := ownMaxBytes
+	largest := ownMaxBytes
 	if Stream(consumer.CachedInfo().Stream) == Events {
-		pullBytes += int(b.conn.MaxPayload())
+		largest += int(b.conn.MaxPayload())
 	}
 	running, err := consumer.Consume(func(msg jetstream.Msg) {
 		meta, err := msg.Metadata()
@@ -220,7 +219,8 @@ func (b *Bus) Consume(ctx context.Context, consumer jetstream.Consumer,
 			stop()
 		}
 	},
-		jetstream.PullMaxBytes(pullBytes),
+		// A pull asks for what has been used up. If that is less than the next message, client and broker trade refusals.
+		jetstream.PullMaxBytes(largest+readAheadBytes), jetstream.PullThresholdBytes(readAheadBytes),
 		jetstream.PullHeartbeat(Heartbeat),
 		jetstream.ConsumeErrHandler(func(jetstream.ConsumeContext, error) { stop() }),
 	)

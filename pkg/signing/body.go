@@ -11,7 +11,7 @@ const maxBodySecretBytes = 1024
 
 // BodyKey signs the body alone, with HMAC-SHA256.
 type BodyKey struct {
-	secret []byte
+	secret *macKey
 }
 
 // GenerateBodySecret returns a new secret for [ParseBodyKey].
@@ -22,11 +22,11 @@ func ParseBodyKey(secret string) (*BodyKey, error) {
 	if secret == "" || len(secret) > maxBodySecretBytes {
 		return nil, fmt.Errorf("must be 1 to %d bytes long", maxBodySecretBytes)
 	}
-	return &BodyKey{secret: []byte(secret)}, nil
+	return &BodyKey{secret: newMACKey([]byte(secret))}, nil
 }
 
 // Sign returns the value of [HeaderBodySignature].
-func (k *BodyKey) Sign(body []byte) string { return encode(mac(k.secret, nil, body)) }
+func (k *BodyKey) Sign(body []byte) string { return encode(k.secret.sum(nil, body)) }
 
 // Verify checks a received request.
 func (k *BodyKey) Verify(header http.Header, body []byte) error {

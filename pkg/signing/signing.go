@@ -8,6 +8,8 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"hash"
+	"sync"
 )
 
 // The headers of a signed request, in the canonical form of net/http.
@@ -29,8 +31,17 @@ func random() []byte {
 	return secret
 }
 
-func mac(key, prefix, body []byte) []byte {
-	h := hmac.New(sha256.New, key)
+// macKey keeps its hashes, since to set one up takes as long as to sign a kilobyte.
+type macKey struct{ hashes sync.Pool }
+
+func newMACKey(secret []byte) *macKey {
+	return &macKey{sync.Pool{New: func() any { return hmac.New(sha256.New, secret) }}}
+}
+
+func (k *macKey) sum(prefix, body []byte) []byte {
+	h, _ := k.hashes.Get().(hash.Hash)
+	defer k.hashes.Put(h)
+	h.Reset()
 	h.Write(prefix)
 	h.Write(body)
 	return h.Sum(nil)

@@ -45,7 +45,7 @@ var ErrTimestamp = errors.New("the webhook-timestamp is missing, or more than fi
 // Key signs as Standard Webhooks says.
 type Key struct {
 	// Exactly one is set.
-	shared  []byte
+	shared  *macKey
 	private ed25519.PrivateKey
 }
 
@@ -60,7 +60,7 @@ func Generate(algorithm Algorithm) string {
 // ParseKey reads a "whsec_" or "whsk_" secret. Its error is fit to follow a field's name.
 func ParseKey(secret string) (*Key, error) {
 	if raw, ok := decode(secret, sharedPrefix); ok && len(raw) >= minSharedBytes && len(raw) <= maxSharedBytes {
-		return &Key{shared: raw}, nil
+		return &Key{shared: newMACKey(raw)}, nil
 	}
 	if !strings.HasPrefix(secret, privatePrefix) {
 		return nil, fmt.Errorf("must be %q and the base64 of %d to %d bytes, or with ed25519 start with %q",
@@ -104,7 +104,7 @@ func (k *Key) Sign(id, timestamp string, body []byte) string {
 	if k.private != nil {
 		return ed25519Version + encode(ed25519.Sign(k.private, slices.Concat(prefix, body)))
 	}
-	return sharedVersion + encode(mac(k.shared, prefix, body))
+	return sharedVersion + encode(k.shared.sum(prefix, body))
 }
 
 // Verify checks a request that was received at now. Both algorithms are deterministic,

@@ -86,13 +86,22 @@ func Deeper(value []byte, depth int) bool {
 	if bytes.Count(value, []byte("{"))+bytes.Count(value, []byte("[")) <= depth {
 		return false
 	}
-	d := jsontext.NewDecoder(bytes.NewBuffer(value), AnyJSON)
-	for d.StackDepth() <= depth {
-		if _, err := d.ReadToken(); err != nil {
-			return false
+	// A decoder would take longer over this than it did to check the syntax.
+	for i := 0; i < len(value) && depth >= 0; i++ {
+		switch value[i] {
+		case '{', '[':
+			depth--
+		case '}', ']':
+			depth++
+		case '"':
+			for i++; i < len(value) && value[i] != '"'; i++ {
+				if value[i] == '\\' {
+					i++
+				}
+			}
 		}
 	}
-	return true
+	return depth < 0
 }
 
 // AnyJSON reads a payload. Repeated names and lone surrogates are legal JSON, and a payload is passed on as it is.

@@ -918,6 +918,7 @@ components:
         platformCertificate: {type: boolean}
         certificate: {$ref: "#/components/schemas/CertificateInfo"}
         previousCertificate: {$ref: "#/components/schemas/CertificateInfo"}
+        previousPlatformCertificate: {type: boolean, description: "The previous certificate is the platform's."}
     CertificateInfo:
       type: object
       required: [subject, fingerprint, expiresAt]

@@ -331,11 +331,14 @@ type AuthInfo struct {
 	//
 	// Example: 2026-11-03T10:15:42.123Z
 	PreviousExpiresAt *Timestamp `json:"previousExpiresAt,omitempty"`
-	PublicKey         *string    `json:"publicKey,omitempty"`
-	ReuseToken        *bool      `json:"reuseToken,omitempty"`
-	Scope             *string    `json:"scope,omitempty"`
-	TokenURL          *string    `json:"tokenUrl,omitempty"`
-	Type              AuthType   `json:"type"`
+
+	// PreviousPlatformCertificate The previous certificate is the platform's.
+	PreviousPlatformCertificate *bool    `json:"previousPlatformCertificate,omitempty"`
+	PublicKey                   *string  `json:"publicKey,omitempty"`
+	ReuseToken                  *bool    `json:"reuseToken,omitempty"`
+	Scope                       *string  `json:"scope,omitempty"`
+	TokenURL                    *string  `json:"tokenUrl,omitempty"`
+	Type                        AuthType `json:"type"`
 }
 
 // AuthType defines model for AuthType.

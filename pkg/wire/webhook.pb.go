@@ -592,11 +592,13 @@ func (x *OAuth2) GetReuseToken() bool {
 
 // Mtls presents a client certificate: the platform's when current is absent.
 type Mtls struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Current       *KeyPair               `protobuf:"bytes,1,opt,name=current,proto3" json:"current,omitempty"`
-	Previous      *KeyPair               `protobuf:"bytes,2,opt,name=previous,proto3" json:"previous,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Current  *KeyPair               `protobuf:"bytes,1,opt,name=current,proto3" json:"current,omitempty"`
+	Previous *KeyPair               `protobuf:"bytes,2,opt,name=previous,proto3" json:"previous,omitempty"`
+	// The platform's current certificate takes the place of previous.
+	PreviousIsPlatform bool `protobuf:"varint,3,opt,name=previous_is_platform,json=previousIsPlatform,proto3" json:"previous_is_platform,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Mtls) Reset() {
@@ -641,6 +643,13 @@ func (x *Mtls) GetPrevious() *KeyPair {
 		return x.Previous
 	}
 	return nil
+}
+
+func (x *Mtls) GetPreviousIsPlatform() bool {
+	if x != nil {
+		return x.PreviousIsPlatform
+	}
+	return false
 }
 
 // KeyPair is a certificate chain and its key, in PEM.
@@ -752,10 +761,11 @@ const file_hookline_v1_webhook_proto_rawDesc = "" +
 	"\rclient_secret\x18\x03 \x01(\tR\fclientSecret\x12\x14\n" +
 	"\x05scope\x18\x04 \x01(\tR\x05scope\x12\x1f\n" +
 	"\vreuse_token\x18\x05 \x01(\bR\n" +
-	"reuseToken\"h\n" +
+	"reuseToken\"\x9a\x01\n" +
 	"\x04Mtls\x12.\n" +
 	"\acurrent\x18\x01 \x01(\v2\x14.hookline.v1.KeyPairR\acurrent\x120\n" +
-	"\bprevious\x18\x02 \x01(\v2\x14.hookline.v1.KeyPairR\bprevious\"L\n" +
+	"\bprevious\x18\x02 \x01(\v2\x14.hookline.v1.KeyPairR\bprevious\x120\n" +
+	"\x14previous_is_platform\x18\x03 \x01(\bR\x12previousIsPlatform\"L\n" +
 	"\aKeyPair\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\tR\vcertificate\x12\x1f\n" +
 	"\vprivate_key\x18\x02 \x01(\tR\n" +

@@ -134,3 +134,24 @@ func TestPlatformCertificateIsReloadedAndNotForTenantsToAim(t *testing.T) {
 	refusedWebhook(t, tenant, http.StatusForbidden, receiver.URL, platform)
 	assert.Equal(t, http.StatusForbidden, tenant.Do(http.MethodPatch, "/v1/webhooks/"+webhook.ID, harness.JSON{"url": receiver.URL + "/b"}).Status)
 }
+
+func TestRotationFromThePlatformCertificateFallsBackToIt(t *testing.T) {
+	t.Parallel()
+	ca := catest.New()
+	certificateFile, keyFile := clientCertificate(ca, "platform").Files(t)
+	s := systest.Start(t, harness.Config{Flags: map[harness.Service][]string{harness.Dispatcher: {
+		"--platform-certificate-file", certificateFile, "--platform-key-file", keyFile,
+	}}})
+	acme, receiver := s.Tenant("acme"), s.Receiver(askingForCertificate)
+	receiver.Answer(func(w http.ResponseWriter, r harness.Request) {
+		if presentedName(r) != "platform" {
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	webhook, tenant := acme.Webhook(receiver.URL, enterprise(harness.JSON{"type": "mtls"})), asTenantKey(s, acme)
+	rotateWebhook(tenant, webhook, keyPair(clientCertificate(ca, "own")))
+	assertServed(t, acme, "previous", true)
+
+	moved := tenant.Do(http.MethodPatch, "/v1/webhooks/"+webhook.ID, harness.JSON{"url": receiver.URL + "/b"})
+	assert.Equal(t, http.StatusUnprocessableEntity, moved.Status, "the URL check must not present the platform's certificate")
+}

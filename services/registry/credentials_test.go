@@ -75,6 +75,31 @@ func TestOnlyThePlatformAimsItsCertificate(t *testing.T) {
 	assert.Equal(t, new(false), own.Auth.PlatformCertificate)
 }
 
+func TestThePlatformCertificateStaysThePreviousOneOnlyWhereThePlatformAimedIt(t *testing.T) {
+	t.Parallel()
+	s, admin, acme := open(t)
+	gateway, ca := admin.platformKey("gateway").as("acme", "live"), catest.New()
+	own := ca.Issue(catest.Options{})
+	rotate := func(id string, to *catest.Certificate) api.Webhook {
+		return read[api.Webhook](acme.post("/v1/webhooks/"+id+"/rotate", "{"+pair(to)+"}").is(200))
+	}
+	for name, c := range map[string]struct {
+		change func(id string) api.Webhook
+		stays  bool
+	}{
+		"the same rotation": {func(id string) api.Webhook { return rotate(id, own) }, true},
+		"a tenant's name":   {func(id string) api.Webhook { return acme.update(id, `{"name":"n"}`) }, true},
+		"a gateway's URL":   {func(id string) api.Webhook { return gateway.update(id, `{"url":"https://other.test"}`) }, true},
+		"a tenant's URL":    {func(id string) api.Webhook { return acme.update(id, `{"url":"https://receiver.test/other"}`) }, false},
+		"another rotation":  {func(id string) api.Webhook { return rotate(id, ca.Issue(catest.Options{})) }, false},
+	} {
+		id := gateway.create(`"auth":{"type":"mtls"}`).ID
+		assert.Equal(t, new(true), rotate(id, own).Auth.PreviousPlatformCertificate)
+		assert.Equal(t, api.Optional(c.stays), c.change(id).Auth.PreviousPlatformCertificate, name)
+		assert.Equal(t, c.stays, s.credentials(id).GetMtls().GetPreviousIsPlatform(), name)
+	}
+}
+
 func TestRotationOfSecrets(t *testing.T) {
 	t.Parallel()
 	s, _, acme := open(t)

@@ -44,6 +44,12 @@ func (s *Sender) newMTLS(w *wire.Mtls) (method, error) {
 	}
 	var previous *identity
 	current, err := parseIdentity(w.GetCurrent().GetCertificate(), w.GetCurrent().GetPrivateKey())
+	if w.GetPreviousIsPlatform() {
+		return mtls(func() (*identity, *identity) {
+			platform, _ := s.platform.identities()
+			return current, platform
+		}), err
+	}
 	if err == nil && w.GetPrevious() != nil {
 		previous, err = parseIdentity(w.GetPrevious().GetCertificate(), w.GetPrevious().GetPrivateKey())
 	}

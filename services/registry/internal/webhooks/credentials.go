@@ -46,12 +46,15 @@ func (s *Service) reviseCredentials(caller access.Caller, d *draft, formerURL st
 			return err
 		}
 	}
-	if mtls := d.credentials.GetMtls(); mtls != nil && mtls.GetCurrent() == nil && !caller.IsPlatform() {
-		switch {
-		case p.has("auth"):
+	if mtls := d.credentials.GetMtls(); mtls != nil && !caller.IsPlatform() {
+		switch usesPlatform := mtls.GetCurrent() == nil; {
+		case usesPlatform && p.has("auth"):
 			return access.Forbidden("is required: only admin and gateway keys may choose the platform's certificate").At("auth.certificate")
-		case d.URL != formerURL:
+		case usesPlatform && d.URL != formerURL:
 			return access.Forbidden("only admin and gateway keys may change it on a webhook that uses the platform's certificate").At("url")
+		case d.URL != formerURL:
+			// Else a tenant could aim the platform's certificate by rotating to one that is refused.
+			mtls.PreviousIsPlatform = false
 		}
 	}
 	merge(&d.credentials.Headers, p.Headers, p.resets("headers"), nil)
@@ -209,7 +212,10 @@ func describe(c *wire.Credentials) (info api.AuthInfo, err error) {
 			Type: api.AuthTypeOauth2, TokenURL: &o.TokenUrl, ClientID: &o.ClientId, Scope: api.Optional(o.GetScope()), ReuseToken: &o.ReuseToken,
 		}
 	case *wire.Credentials_Mtls:
-		info = api.AuthInfo{Type: api.AuthTypeMtls, PlatformCertificate: new(method.Mtls.GetCurrent() == nil)}
+		info = api.AuthInfo{
+			Type: api.AuthTypeMtls, PlatformCertificate: new(method.Mtls.GetCurrent() == nil),
+			PreviousPlatformCertificate: api.Optional(method.Mtls.GetPreviousIsPlatform()),
+		}
 		if info.Certificate, err = describePair(method.Mtls.GetCurrent()); err == nil {
 			info.PreviousCertificate, err = describePair(method.Mtls.GetPrevious())
 		}

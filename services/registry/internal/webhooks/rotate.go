@@ -103,9 +103,9 @@ func (d *draft) rotateCertificate(r api.Rotation) error {
 	if err != nil {
 		return err
 	}
-	mtls.Previous = former.GetCurrent()
+	mtls.Previous, mtls.PreviousIsPlatform = former.GetCurrent(), former.GetCurrent() == nil
 	if d.Auth.Certificate != nil && d.Auth.Certificate.Fingerprint == next.Certificate.Fingerprint {
-		mtls.Previous = former.GetPrevious()
+		mtls.Previous, mtls.PreviousIsPlatform = former.GetPrevious(), former.GetPreviousIsPlatform()
 	}
 	return nil
 }

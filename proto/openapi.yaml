@@ -930,7 +930,7 @@ components:
       type: object
       properties:
         waits:
-          description: Replaces the profile's schedule. Up to 100 waits of 1s to 24h, 7 days in all.
+          description: Replaces the profile's schedule. Up to 100 waits of 1s to 24h, 7 days in all. An empty list means no retry.
           type: array
           items: {$ref: "#/components/schemas/Interval"}
         honorRetryAfter: {type: boolean}

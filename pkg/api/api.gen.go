@@ -792,7 +792,7 @@ type ReplayStatus string
 type RetryPolicy struct {
 	HonorRetryAfter *bool `json:"honorRetryAfter,omitempty"`
 
-	// Waits Replaces the profile's schedule. Up to 100 waits of 1s to 24h, 7 days in all.
+	// Waits Replaces the profile's schedule. Up to 100 waits of 1s to 24h, 7 days in all. An empty list means no retry.
 	Waits *[]Interval `json:"waits,omitempty"`
 }
 

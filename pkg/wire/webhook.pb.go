@@ -40,7 +40,7 @@ type Webhook struct {
 	// Credentials, sealed with the webhook's id as associated data.
 	SealedCredentials []byte               `protobuf:"bytes,9,opt,name=sealed_credentials,json=sealedCredentials,proto3" json:"sealed_credentials,omitempty"`
 	Timeout           *durationpb.Duration `protobuf:"bytes,10,opt,name=timeout,proto3" json:"timeout,omitempty"`
-	// Empty means the profile's schedule.
+	// Empty means the profile's schedule, unless never_retries is set.
 	RetryWaits      []*durationpb.Duration `protobuf:"bytes,11,rep,name=retry_waits,json=retryWaits,proto3" json:"retry_waits,omitempty"`
 	HonorRetryAfter bool                   `protobuf:"varint,12,opt,name=honor_retry_after,json=honorRetryAfter,proto3" json:"honor_retry_after,omitempty"`
 	MaxConcurrency  int32                  `protobuf:"varint,13,opt,name=max_concurrency,json=maxConcurrency,proto3" json:"max_concurrency,omitempty"`
@@ -49,6 +49,7 @@ type Webhook struct {
 	Paused        bool            `protobuf:"varint,15,opt,name=paused,proto3" json:"paused,omitempty"`
 	Ordered       bool            `protobuf:"varint,16,opt,name=ordered,proto3" json:"ordered,omitempty"`
 	Cancellations []*Cancellation `protobuf:"bytes,17,rep,name=cancellations,proto3" json:"cancellations,omitempty"`
+	NeverRetries  bool            `protobuf:"varint,18,opt,name=never_retries,json=neverRetries,proto3" json:"never_retries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +201,13 @@ func (x *Webhook) GetCancellations() []*Cancellation {
 		return x.Cancellations
 	}
 	return nil
+}
+
+func (x *Webhook) GetNeverRetries() bool {
+	if x != nil {
+		return x.NeverRetries
+	}
+	return false
 }
 
 // Cancellation ends the deliveries that match all of its fields.
@@ -709,7 +717,7 @@ var File_hookline_v1_webhook_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_webhook_proto_rawDesc = "" +
 	"\n" +
-	"\x19hookline/v1/webhook.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe1\x04\n" +
+	"\x19hookline/v1/webhook.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\x05\n" +
 	"\aWebhook\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x12#\n" +
@@ -729,7 +737,8 @@ const file_hookline_v1_webhook_proto_rawDesc = "" +
 	"\x0emax_per_second\x18\x0e \x01(\x01R\fmaxPerSecond\x12\x16\n" +
 	"\x06paused\x18\x0f \x01(\bR\x06paused\x12\x18\n" +
 	"\aordered\x18\x10 \x01(\bR\aordered\x12?\n" +
-	"\rcancellations\x18\x11 \x03(\v2\x19.hookline.v1.CancellationR\rcancellations\"\xa2\x01\n" +
+	"\rcancellations\x18\x11 \x03(\v2\x19.hookline.v1.CancellationR\rcancellations\x12#\n" +
+	"\rnever_retries\x18\x12 \x01(\bR\fneverRetries\"\xa2\x01\n" +
 	"\fCancellation\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x03R\aversion\x12\x1f\n" +
 	"\vfirst_stamp\x18\x02 \x01(\x03R\n" +

@@ -106,6 +106,15 @@ func TestRetries(t *testing.T) {
 		})
 	}
 
+	t.Run("no waits, no retry", func(t *testing.T) {
+		t.Parallel()
+		tenant := system.For(t).Tenant("once")
+		tenant.Webhook(answering(harness.Statuses(http.StatusBadGateway, http.StatusOK)), harness.JSON{"retry": harness.JSON{"waits": []string{}}})
+		delivery := onlyDelivery(tenant, tenant.Publish("a", "{}"))
+		assert.Equal(t, api.DeliveryStatusDead, delivery.Status)
+		assert.Len(t, *delivery.Attempts, 1)
+	})
+
 	t.Run("Retry-After is honoured when asked", func(t *testing.T) {
 		t.Parallel()
 		s := system.For(t)

@@ -69,6 +69,18 @@ func TestEditingChangesOnlyWhatWasChanged(t *testing.T) {
 	assert.False(t, after.Ordered)
 }
 
+func TestThePortalTurnsRetriesOff(t *testing.T) {
+	t.Parallel()
+	_, _, acme := open(t)
+	v, edit := acme.portal(""), "webhooks/"+acme.create("").ID+"/edit"
+	assert.Contains(t, v.send(edit, append([]string{"retry.waits", "None"}, everySetting...)...).is(200).text(), "one attempt only")
+	assert.Equal(t, &[]api.Duration{}, onlyWebhook(t, acme).Retry.Waits)
+	assert.Equal(t, "none", v.open(edit).find(`value="([^"]*)"[^>]*name="retry.waits"`))
+
+	v.send(edit, append([]string{"retry.waits", ","}, everySetting...)...).is(200)
+	assert.Nil(t, onlyWebhook(t, acme).Retry.Waits)
+}
+
 func TestAProblemShowsAtItsFieldAndTheTextStays(t *testing.T) {
 	t.Parallel()
 	s, _, acme := open(t)

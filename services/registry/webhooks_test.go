@@ -42,6 +42,17 @@ func TestTheSmallestWebhookIsOnTheBrokerWhenItsCreationReturns(t *testing.T) {
 	assert.Empty(t, listAll[api.Webhook](acme, "/v1/webhooks?health=failing"))
 }
 
+func TestNoWaitsAreNotTheProfiles(t *testing.T) {
+	t.Parallel()
+	s, _, acme := open(t)
+	id := acme.create(`"retry":{"waits":[]}`).ID
+	assert.Equal(t, &[]api.Duration{}, acme.update(id, `{"name":"n"}`).Retry.Waits)
+	assert.True(t, s.published(id).GetNeverRetries())
+
+	assert.Nil(t, acme.update(id, `{"retry":{"waits":null}}`).Retry)
+	assert.False(t, s.published(id).GetNeverRetries())
+}
+
 func TestAPatchMergesAndNullRestoresDefaults(t *testing.T) {
 	t.Parallel()
 	s, _, acme := open(t)
@@ -130,7 +141,6 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 		`"timeout":"999ms"`:                                              {invalid, "timeout"},
 		`"timeout":10`:                                                   {invalid, "timeout"},
 		`"retry":{"waits":["1s","25h"]}`:                                 {invalid, "retry.waits.1"},
-		`"retry":{"waits":[]}`:                                           {invalid, "retry.waits"},
 		`"retry":{"waits":` + repeat("1s", 101) + `}`:                    {over, "retry.waits"},
 		`"retry":{"waits":` + repeat("24h", 8) + `}`:                     {over, "retry.waits"},
 		`"retry":{"wait":[]}`:                                            {"unknown_field", "retry.wait"},

@@ -67,7 +67,7 @@ func (m *Maker) Open(w *wire.Webhook) (*Target, error) {
 	for _, wait := range w.GetRetryWaits() {
 		s.waits = append(s.waits, wait.AsDuration())
 	}
-	if p, ok := profile.Lookup(w.GetProfile()); ok && s.waits == nil {
+	if p, ok := profile.Lookup(w.GetProfile()); ok && s.waits == nil && !w.GetNeverRetries() {
 		s.waits = p.Waits
 	}
 	return &Target{endpoint: endpoint, schedule: s, observer: m.observer}, nil

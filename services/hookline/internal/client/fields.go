@@ -21,8 +21,10 @@ import (
 
 const (
 	fieldsAnnotation = "fields"
-	fieldsHelp       = `Lists are separated by commas. FIELD=@FILE reads the value from a file, which keeps a secret off the
-command line; write @@ for a leading @. FIELD= restores the default. @FILE alone reads fields from a JSON object.`
+	fieldsHelp       = `Lists are separated by commas, and '[]' is the empty one. FIELD= restores the default.
+FIELD=@FILE reads the value from a file, which keeps a secret off the command line; write @@ for a leading @.
+@FILE alone reads fields from a JSON object.`
+	emptyList = "[]"
 )
 
 // fields are the paths in a request body, such as "auth.type", with their types. A path that ends in a dot
@@ -174,6 +176,9 @@ func (f fields) parse(path, parent, text string) (any, error) {
 }
 
 func splitList(text string) []string {
+	if text == emptyList {
+		return []string{}
+	}
 	items := strings.Split(text, ",")
 	for i, item := range items {
 		items[i] = strings.TrimSpace(item)

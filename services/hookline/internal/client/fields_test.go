@@ -36,6 +36,14 @@ func TestFieldsTakeTheTypesOfTheAPI(t *testing.T) {
 		"retry":{"waits":["1m","1h"]},"headers":{"X-A.b":"c=d"},"scopes":null,"createdAt":"2026-11-03T10:15:42Z"}`, body)
 }
 
+func TestAnEmptyListIsNotTheDefault(t *testing.T) {
+	t.Parallel()
+	body, err := bodyOf(t, "retry.waits=[]")
+	require.NoError(t, err)
+	require.JSONEq(t, `{"retry":{"waits":[]}}`, body)
+	require.Equal(t, [][]any{{"retry.waits", "[]"}}, fieldsOf("", []byte(body)))
+}
+
 func TestBadFieldsAreNamed(t *testing.T) {
 	t.Parallel()
 	for arg, want := range map[string]string{

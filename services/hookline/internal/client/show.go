@@ -65,7 +65,7 @@ func fieldsOf(path string, value []byte) (rows [][]any) {
 	var words []string
 	// The value has been parsed before, so walking it does not fail.
 	switch {
-	case path == "data":
+	case path == "data" || path == "retry.waits" && string(value) == emptyList:
 		return [][]any{{path, string(value)}}
 	case value[0] == '{':
 		_ = strictjson.Members(value, func(name string, member []byte) error {

@@ -62,6 +62,7 @@ func Webhook(w query.Webhook) (*wire.Webhook, error) {
 	for _, wait := range w.RetryWaits {
 		m.RetryWaits = append(m.RetryWaits, durationpb.New(wait))
 	}
+	m.NeverRetries = w.RetryWaits != nil && len(w.RetryWaits) == 0
 	m.HonorRetryAfter, m.Paused, m.Ordered = w.HonorRetryAfter, w.Paused, w.Ordered
 	m.MaxConcurrency, m.MaxPerSecond = w.MaxConcurrency, w.MaxPerSecond
 	return m, nil

@@ -627,7 +627,10 @@ func advanced(e editor) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = view.Input(e.Form, view.Field{Name: "retry.waits", Label: "Waits between attempts", Placeholder: "The profile's", Hint: "Such as 1m, 30m, 6h."}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = view.Input(e.Form, view.Field{
+			Name: "retry.waits", Label: "Waits between attempts", Placeholder: "The profile's",
+			Hint: "Such as 1m, 30m, 6h. For no retry, write " + noWaits + ".",
+		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -21,6 +21,8 @@ import (
 const (
 	keepAuth = "keep"
 	ticked   = "on"
+	// noWaits stands for the empty list, since a blank field gives the profile's schedule.
+	noWaits = "none"
 )
 
 type object = map[string]any
@@ -40,7 +42,7 @@ var settings = []setting{
 	{"scopes", asLines, func(w api.Webhook) string { return strings.Join(api.Value(w.Scopes, nil), "\n") }},
 	{"filter", asText, func(w api.Webhook) string { return optional(w.Filter) }},
 	{"timeout", asText, func(w api.Webhook) string { return w.Timeout.String() }},
-	{"retry.waits", asWords, waitsOf},
+	{"retry.waits", asWaits, waitsOf},
 	{"retry.honorRetryAfter", asTrue, func(w api.Webhook) string { return tick(api.Value(retryOf(w).HonorRetryAfter, false)) }},
 	{"maxConcurrency", asNumber, func(w api.Webhook) string { return strconv.Itoa(w.MaxConcurrency) }},
 	{"maxPerSecond", asNumber, func(w api.Webhook) string { return optional(w.MaxPerSecond) }},
@@ -165,9 +167,20 @@ func readHeaders(text string) (map[string]string, error) {
 }
 
 func asText(text string) any  { return text }
-func asWords(text string) any { return words(text) }
 func asLines(text string) any { return lines(text) }
 func asTrue(string) any       { return true }
+
+// asWaits takes a stray comma for a blank field, so that it does not turn retries off.
+func asWaits(text string) any {
+	switch waits := words(text); {
+	case strings.EqualFold(text, noWaits):
+		return []string{}
+	case len(waits) == 0:
+		return nil
+	default:
+		return waits
+	}
+}
 
 // asNumber leaves what is no number as text, for the decoder to refuse by name.
 func asNumber(text string) any {
@@ -206,7 +219,15 @@ func tick(on bool) string {
 
 func retryOf(w api.Webhook) api.RetryPolicy { return api.Value(w.Retry, api.RetryPolicy{}) }
 
+func neverRetries(w api.Webhook) bool {
+	waits := retryOf(w).Waits
+	return waits != nil && len(*waits) == 0
+}
+
 func waitsOf(w api.Webhook) string {
+	if neverRetries(w) {
+		return noWaits
+	}
 	var waits []string
 	for _, wait := range api.Value(retryOf(w).Waits, nil) {
 		waits = append(waits, wait.String())

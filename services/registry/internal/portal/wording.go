@@ -41,6 +41,9 @@ func retriesOf(w api.Webhook) string {
 	if p, known := profile.Lookup(w.Profile); known && retryOf(w).Waits == nil {
 		return schedule(p.Waits)
 	}
+	if neverRetries(w) {
+		return "None: one attempt only"
+	}
 	return "After " + waitsOf(w)
 }
 

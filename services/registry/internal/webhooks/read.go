@@ -83,8 +83,10 @@ func show(w query.Webhook) api.Webhook {
 		DisableOnGone: w.DisableOnGone, DisableAfter: api.Optional(api.Duration(w.DisableAfter)),
 		CreatedAt: api.Time(w.CreatedAt), UpdatedAt: api.Time(w.UpdatedAt),
 	}
-	if len(w.RetryWaits) > 0 || w.HonorRetryAfter {
-		shown.Retry = &api.RetryPolicy{Waits: unlessEmpty(convert[api.Duration](w.RetryWaits)), HonorRetryAfter: &w.HonorRetryAfter}
+	if w.RetryWaits != nil {
+		shown.Retry = &api.RetryPolicy{Waits: new(convert[api.Duration](w.RetryWaits)), HonorRetryAfter: &w.HonorRetryAfter}
+	} else if w.HonorRetryAfter {
+		shown.Retry = &api.RetryPolicy{HonorRetryAfter: &w.HonorRetryAfter}
 	}
 	if end := w.Auth.PreviousExpiresAt; end != nil && time.Time(*end).Before(time.Now()) {
 		shown.Auth.PreviousExpiresAt = nil
@@ -99,8 +101,11 @@ func unlessEmpty[T any](list []T) *[]T {
 	return &list
 }
 
-// convert goes between the two types of a duration. It never returns nil.
+// convert goes between the two types of a duration. It keeps a nil list apart from an empty one.
 func convert[To, From ~int64](list []From) []To {
+	if list == nil {
+		return nil
+	}
 	converted := make([]To, len(list))
 	for i, v := range list {
 		converted[i] = To(v)

@@ -183,8 +183,6 @@ func checkWaits(waits *[]api.Duration) error {
 	switch {
 	case waits == nil:
 		return nil
-	case len(*waits) == 0:
-		return problem.Invalid(field, "needs at least one wait; null gives the profile's schedule")
 	case len(*waits) > maxWaits:
 		return problem.OverLimit(field, "may have at most %d waits", maxWaits)
 	}

@@ -45,8 +45,8 @@ CREATE TABLE webhooks (
     auth               json             NOT NULL,
     header_names       text[]           NOT NULL,
     timeout            interval         NOT NULL,
-    -- Empty means the profile's schedule.
-    retry_waits        interval[]       NOT NULL,
+    -- Null means the profile's schedule, and empty no retry.
+    retry_waits        interval[],
     honor_retry_after  boolean          NOT NULL,
     max_concurrency    integer          NOT NULL,
     -- Zero means no limit.

@@ -4,11 +4,14 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookline-dev/hookline/pkg/api"
+	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/keypair/catest"
 	"github.com/hookline-dev/hookline/pkg/wire"
 )
@@ -180,6 +183,28 @@ func TestThePortalOffersTheCatalogue(t *testing.T) {
 	}
 	assert.Contains(t, v.send(page+"/test").is(200).text(), `<option value="order.paid"`)
 	assert.Contains(t, v.send(page+"/test", "eventType", "order.paid").is(200).text(), "1250")
+}
+
+func TestWithoutACatalogueThePortalOffersNoOtherTenantsTypes(t *testing.T) {
+	t.Parallel()
+	s, _, acme := open(t)
+	batch := &wire.Batch{}
+	for i, tenant := range []string{"acme", "other"} {
+		e := &wire.Event{Id: uuid.NewString(), Tenant: tenant, Type: "of." + tenant, Data: []byte("{}"), Stamp: wire.NextStamp(0, time.Now(), i)}
+		batch.Parcels = append(batch.Parcels, &wire.Parcel{Event: e})
+	}
+	_, err := s.bus().Append(t.Context(), bus.NewMessage(bus.MatchedSubject(0), batch))
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return s.count("events") == 2 }, patience, tick)
+
+	v := acme.portal("")
+	v.send("webhooks/new", "url", "https://receiver.test", "otherTypes", "by.hand").is(200)
+	for _, page := range []string{"webhooks/new", "deliveries"} {
+		text := v.open(page).is(200).text()
+		assert.Contains(t, text, `value="of.acme"`)
+		assert.Contains(t, text, `value="by.hand"`)
+		assert.NotContains(t, text, "of.other")
+	}
 }
 
 func TestPagesRefuseWhatIsNoText(t *testing.T) {

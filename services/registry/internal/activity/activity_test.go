@@ -10,6 +10,7 @@ import (
 
 	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/pkg/wire"
+	"github.com/hookline-dev/hookline/services/registry/internal/access"
 	"github.com/hookline-dev/hookline/services/registry/internal/activity"
 	"github.com/hookline-dev/hookline/services/registry/internal/database/databasetest"
 	ht "github.com/hookline-dev/hookline/services/registry/internal/history/historytest"
@@ -76,10 +77,29 @@ func TestWhatHistoryRecordsIsCounted(t *testing.T) {
 	assert.Equal(t, []int64{5, 1, 1}, []int64{total.Events, total.Succeeded, total.Failed})
 	_, err = reader.Total(t.Context(), acme, activity.Hour, time.Now())
 	ht.Refused(t, err, "not_found")
+}
 
-	types, err := reader.EventTypes(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, []string{"a.unwanted", "order.paid"}, types)
+func TestATenantLearnsOnlyItsOwnTypes(t *testing.T) {
+	t.Parallel()
+	r := ht.Start(t)
+	before, acme, after := r.Tenant("acm"), r.Tenant("acme"), r.Tenant("acme2")
+	testMode := acme
+	testMode.TestMode = true
+	webhook := r.Webhook(acme, `{"eventTypes":["listed","matched","wild.*"]}`)
+	r.Match(r.Event(acme, "matched", webhook), r.Event(acme, "wild.one", webhook), r.Event(acme, "unmatched"), r.Event(acme, "hookline.a"),
+		r.Event(testMode, "tested"), r.Event(testMode, "unmatched"), r.Event(before, "before"), r.Event(after, "after", r.Webhook(after)))
+	r.Sync()
+	typesOf := func(caller access.Caller) []string {
+		types, err := activity.NewReader(r.Pool).EventTypes(t.Context(), caller)
+		require.NoError(t, err)
+		return types
+	}
+	assert.Equal(t, []string{"listed", "matched", "unmatched", "wild.one"}, typesOf(acme))
+	assert.Equal(t, []string{"tested", "unmatched"}, typesOf(testMode))
+	assert.Equal(t, []string{"after", "before", "matched", "tested", "unmatched", "wild.one"}, typesOf(ht.Admin))
+
+	require.NoError(t, r.Tenants.Delete(t.Context(), ht.Admin, "acme"))
+	assert.Empty(t, typesOf(r.Tenant("acme")), "a namesake starts empty")
 }
 
 func TestSumsGoWithRetentionAndWithTheirTenant(t *testing.T) {

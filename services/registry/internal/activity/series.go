@@ -10,7 +10,6 @@ import (
 
 	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/services/registry/internal/access"
-	"github.com/hookline-dev/hookline/services/registry/internal/cache"
 )
 
 // Range is how far back a chart looks, and in what steps.
@@ -76,17 +75,10 @@ func (s Series) add(at time.Time, sums Sums) {
 }
 
 // Reader is safe for concurrent use.
-type Reader struct {
-	pool  *pgxpool.Pool
-	types *cache.Cache[[]string]
-}
+type Reader struct{ pool *pgxpool.Pool }
 
 // NewReader returns a Reader.
-func NewReader(pool *pgxpool.Pool) *Reader {
-	r := &Reader{pool: pool}
-	r.types = cache.New(typesFreshFor, r.findTypes)
-	return r
-}
+func NewReader(pool *pgxpool.Pool) *Reader { return &Reader{pool: pool} }
 
 // Webhooks returns a series for each of the webhooks, by id. To have read them is the proof that the caller may.
 func (r *Reader) Webhooks(ctx context.Context, span Range, now time.Time, webhooks ...api.Webhook) (map[string]Series, error) {

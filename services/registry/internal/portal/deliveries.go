@@ -50,7 +50,7 @@ func (a *App) listDeliveries(r *web.Request) error {
 	if chosen := r.Form.Text("webhookId"); !slices.ContainsFunc(choices, func(o view.Option) bool { return o.Value == chosen }) {
 		choices = append(choices, view.Option{Value: chosen, Label: cmp.Or(labelOf(list.labels[chosen]), chosen)})
 	}
-	types, err := a.typeNames(r.Context())
+	types, err := a.typeNames(r.Context(), r.Caller)
 	if err != nil {
 		return err
 	}

@@ -81,7 +81,7 @@ func (a *App) updateWebhook(r *web.Request, w api.Webhook) error {
 }
 
 func (a *App) showEditor(r *web.Request, w *api.Webhook) error {
-	known, err := a.knownTypes(r.Context())
+	known, err := a.knownTypes(r.Context(), r.Caller)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hookline-dev/hookline/pkg/api"
+	"github.com/hookline-dev/hookline/services/registry/internal/access"
 	"github.com/hookline-dev/hookline/services/registry/internal/view"
 )
 
@@ -16,18 +17,18 @@ const (
 	describedTypes = 256
 )
 
-// typeNames returns the event types that the platform has: its catalogue, or without one, those that it has published.
-func (a *App) typeNames(ctx context.Context) ([]string, error) {
+// typeNames returns the event types to offer: the catalogue, or without one, those that the caller has met.
+func (a *App) typeNames(ctx context.Context, caller access.Caller) ([]string, error) {
 	names, err := a.Catalogue.Names(ctx)
 	if err != nil || len(names) > 0 {
 		return names, err
 	}
-	return a.Activity.EventTypes(ctx)
+	return a.Activity.EventTypes(ctx, caller)
 }
 
 // knownTypes is [App.typeNames] with descriptions.
-func (a *App) knownTypes(ctx context.Context) ([]view.Option, error) {
-	names, err := a.typeNames(ctx)
+func (a *App) knownTypes(ctx context.Context, caller access.Caller) ([]view.Option, error) {
+	names, err := a.typeNames(ctx, caller)
 	if err != nil {
 		return nil, err
 	}

@@ -91,8 +91,10 @@ func TestManagingTenantsAndKeys(t *testing.T) {
 		holder := admin.with("Authorization", "Bearer "+v.send(page, "role", "viewer", "mode", "test").is(200).secret())
 		holder.get("/v1/webhooks").is(200)
 		revoke := page + "/" + read[api.KeyList](admin.get(list)).Data[0].ID + "/revoke"
-		v.open(revoke).is(200)
-		assert.Contains(t, v.send(revoke).is(200).text(), "No keys yet")
+		nonce := v.open(revoke).is(200).nonce()
+		for range 2 {
+			assert.Contains(t, v.send(revoke, "nonce", nonce).is(200).text(), "No keys yet")
+		}
 		holder.get("/v1/webhooks").is(401)
 	}
 

@@ -3,6 +3,7 @@ package registry_test
 import (
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -125,7 +126,7 @@ func TestAFormThatIsSentTwiceActsOnce(t *testing.T) {
 	v := acme.portal("")
 	twice := func(page string, fields ...string) string {
 		t.Helper()
-		fields = append(fields, "nonce", v.open(page).find(`name="nonce" value="(\w+)`))
+		fields = append(fields, "nonce", v.open(page).nonce())
 		answers := together(2, func(int) response { return v.send(page, fields...) })
 		require.Equal(t, answers[0].secret(), answers[1].secret())
 		return answers[0].secret()
@@ -135,6 +136,31 @@ func TestAFormThatIsSentTwiceActsOnce(t *testing.T) {
 	second := twice("webhooks/"+id+"/rotate", "overlap", "1h")
 	keys := s.credentials(id).GetStandardWebhooks()
 	assert.Equal(t, []string{second, first}, []string{keys.GetSecret(), keys.GetPreviousSecret()})
+}
+
+func TestADoubleClickTestsAndDeletesOnce(t *testing.T) {
+	t.Parallel()
+	s, _, acme := open(t)
+	var sent atomic.Int32
+	s.answerProbes(func(*wire.Probe) *wire.Attempt {
+		sent.Add(1)
+		return &wire.Attempt{Number: 1, Timestamp: 1, StatusCode: 200, Response: []byte("thank you")}
+	})
+	v, page := acme.portal(""), "webhooks/"+acme.create("").ID
+	clickTwice := func(form response, action, want string) response {
+		t.Helper()
+		nonce := form.nonce()
+		answers := together(2, func(int) response { return v.send(page+action, "nonce", nonce) })
+		for _, answer := range answers {
+			assert.Contains(t, answer.is(200).text(), want)
+		}
+		return answers[0]
+	}
+	result := clickTwice(v.open(page), "/test", "thank you")
+	assert.EqualValues(t, 1, sent.Load())
+	clickTwice(result, "/test", "thank you")
+	assert.EqualValues(t, 2, sent.Load())
+	clickTwice(v.open(page+"/delete"), "/delete", "The webhook is deleted")
 }
 
 func TestLookingAfterAWebhook(t *testing.T) {

@@ -76,6 +76,12 @@ func (r response) errorAt(field string) string {
 	return r.find(`id="` + regexp.QuoteMeta(field) + `-error">([^<]+)`)
 }
 
+// nonce returns that of the page's first form that has one, below its header.
+func (r response) nonce() string {
+	r.t.Helper()
+	return r.find(`(?s)<main.*?name="nonce" value="(\w+)`)
+}
+
 func (r response) secret() string {
 	r.t.Helper()
 	return r.find(`shown only this once.*?<code>([^<]+)`)

@@ -72,7 +72,8 @@ func askDiscard(r *web.Request) error {
 }
 
 func (c console) discardDeadLetter(r *web.Request) error {
-	if err := c.History.DiscardDeadLetter(r.Context(), r.Caller, r.ID()); err != nil {
+	err := web.RemoveOnce(r, c.Idempotency, func(ctx context.Context) error { return c.History.DiscardDeadLetter(ctx, r.Caller, r.ID()) })
+	if err != nil {
 		return err
 	}
 	return r.Redirect(web.Discarded, deadLettersTab)

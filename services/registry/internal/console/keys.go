@@ -70,7 +70,8 @@ func (c console) askRevocation(r *web.Request) error {
 }
 
 func (c console) revokeKey(r *web.Request) error {
-	if err := c.Keys.Revoke(r.Context(), r.Caller, tenantOf(r), r.ID()); err != nil {
+	err := web.RemoveOnce(r, c.Idempotency, func(ctx context.Context) error { return c.Keys.Revoke(ctx, r.Caller, tenantOf(r), r.ID()) })
+	if err != nil {
 		return err
 	}
 	return r.Redirect(web.Revoked, keysPath(tenantOf(r))...)

@@ -42,16 +42,29 @@ func (a *App) switchWebhook(r *web.Request) error {
 	return r.Redirect(web.Saved, WebhooksTab, r.ID())
 }
 
+// testResult is a test that was sent, and how it went.
+type testResult struct {
+	Attempt   api.Attempt
+	EventType string
+	Data      []byte
+}
+
 func (a *App) testWebhook(r *web.Request, w api.Webhook) error {
 	examples, err := a.examplesFor(r.Context(), w)
 	if err != nil {
 		return err
 	}
-	attempt, e, err := a.Webhooks.Test(r.Context(), r.Caller, w.ID, api.TestSend{EventType: r.Form.Optional("eventType")})
+	test, err := web.Once(r, a.Idempotency, func(ctx context.Context) (testResult, error) {
+		attempt, e, err := a.Webhooks.Test(ctx, r.Caller, w.ID, api.TestSend{EventType: r.Form.Optional("eventType")})
+		if err != nil {
+			return testResult{}, err
+		}
+		return testResult{history.ShowAttempt(attempt, e.GetId()), e.GetType(), e.GetData()}, nil
+	})
 	if err != nil {
 		return err
 	}
-	return r.Show(testPage(w, history.ShowAttempt(attempt, e.GetId()), e, r.Form, examples))
+	return r.Show(testPage(w, test, r.Form, examples))
 }
 
 func askRotation(r *web.Request, w api.Webhook) error {
@@ -90,7 +103,8 @@ func askDeletion(r *web.Request, w api.Webhook) error {
 }
 
 func (a *App) deleteWebhook(r *web.Request) error {
-	if err := a.Webhooks.Delete(r.Context(), r.Caller, r.ID()); err != nil {
+	err := web.RemoveOnce(r, a.Idempotency, func(ctx context.Context) error { return a.Webhooks.Delete(ctx, r.Caller, r.ID()) })
+	if err != nil {
 		return err
 	}
 	return r.Redirect(web.Deleted, WebhooksTab)

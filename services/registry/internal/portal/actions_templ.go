@@ -9,7 +9,6 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"github.com/hookline-dev/hookline/pkg/api"
-	"github.com/hookline-dev/hookline/pkg/wire"
 	"github.com/hookline-dev/hookline/services/registry/internal/view"
 )
 
@@ -89,7 +88,7 @@ func secretPage(w api.Webhook) templ.Component {
 	})
 }
 
-func testPage(w api.Webhook, attempt api.Attempt, e *wire.Event, f view.Form, examples []view.Option) templ.Component {
+func testPage(w api.Webhook, test testResult, f view.Form, examples []view.Option) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -125,7 +124,7 @@ func testPage(w api.Webhook, attempt api.Attempt, e *wire.Event, f view.Form, ex
 			var templ_7745c5c3_Var6 string
 			templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression(view.Path(ctx, WebhooksTab, w.ID)).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `portal/actions.templ`, Line: 26, Col: 75}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `portal/actions.templ`, Line: 25, Col: 75}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var6)
 			if templ_7745c5c3_Err != nil {
@@ -158,13 +157,17 @@ func testPage(w api.Webhook, attempt api.Attempt, e *wire.Event, f view.Form, ex
 				var templ_7745c5c3_Var8 string
 				templ_7745c5c3_Var8, templ_7745c5c3_Err = templruntime.NewAttributeExpression(view.Path(ctx, WebhooksTab, w.ID, "test")).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `portal/actions.templ`, Line: 29, Col: 90}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `portal/actions.templ`, Line: 28, Col: 90}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var8)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "\">")
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+				templ_7745c5c3_Err = view.Nonce().Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -180,11 +183,11 @@ func testPage(w api.Webhook, attempt api.Attempt, e *wire.Event, f view.Form, ex
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = view.Heading(testTitles[attempt.Succeeded], "A test is tried once, and does not appear among the deliveries.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = view.Heading(testTitles[test.Attempt.Succeeded], "A test is tried once, and does not appear among the deliveries.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Cause(attempt.Error, attempt.StatusCode).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Cause(test.Attempt.Error, test.Attempt.StatusCode).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -192,7 +195,7 @@ func testPage(w api.Webhook, attempt api.Attempt, e *wire.Event, f view.Form, ex
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = attemptItem(attempt, true).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = attemptItem(test.Attempt, true).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -201,9 +204,9 @@ func testPage(w api.Webhook, attempt api.Attempt, e *wire.Event, f view.Form, ex
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var9 string
-			templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(e.GetType())
+			templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(test.EventType)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `portal/actions.templ`, Line: 43, Col: 61}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `portal/actions.templ`, Line: 43, Col: 64}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 			if templ_7745c5c3_Err != nil {
@@ -213,7 +216,7 @@ func testPage(w api.Webhook, attempt api.Attempt, e *wire.Event, f view.Form, ex
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = view.Payload(e.GetData()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = view.Payload(test.Data).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

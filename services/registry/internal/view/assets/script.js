@@ -61,4 +61,9 @@ document.addEventListener("click", ({ target }) => {
 const address = document.querySelector("[data-address]")?.getAttribute("data-address");
 if (address) history.replaceState(null, "", address);
 
+// A page that Back restores from memory has nonces that may be spent, so its buttons would only show their old results.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) location.reload();
+});
+
 setTimeout(poll, pollMilliseconds);

@@ -5,13 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/pkg/bus"
-	"github.com/hookline-dev/hookline/pkg/bus/bustest"
 	"github.com/hookline-dev/hookline/pkg/seal"
 	"github.com/hookline-dev/hookline/pkg/wire"
 	"github.com/hookline-dev/hookline/services/registry"
@@ -124,15 +122,7 @@ func TestARotationShowsItsSecretWhileStorageIsFull(t *testing.T) {
 	t.Parallel()
 	s, _, acme := open(t)
 	id := acme.create("").ID
-	s.bus() // Connecting sets the limit, so the last to connect must be the one that lowers it.
-	cfg := s.broker.Config()
-	cfg.EventsMaxBytes = 4 << 10
-	b := bustest.Connect(t, cfg)
-	var err error
-	for err == nil {
-		_, err = b.Publish(t.Context(), &nats.Msg{Subject: bus.IntakeSubject(0)})
-	}
-	require.ErrorIs(t, err, bus.ErrFull)
+	s.fillStorage()
 
 	for range 2 {
 		w := read[api.Webhook](acme.with("Idempotency-Key", "k").post("/v1/webhooks/"+id+"/rotate", "").is(200))

@@ -146,6 +146,20 @@ func (s *site) allowDatabase(allow bool) {
 	s.db.Reset()
 }
 
+// fillStorage leaves no room in the events stream, so that a change is stored but answered 503.
+func (s *site) fillStorage() {
+	s.t.Helper()
+	s.bus() // Connecting sets the limit, so the last to connect must be the one that lowers it.
+	cfg := s.broker.Config()
+	cfg.EventsMaxBytes = 4 << 10
+	b := bustest.Connect(s.t, cfg)
+	var err error
+	for err == nil {
+		_, err = b.Publish(s.t.Context(), &nats.Msg{Subject: bus.IntakeSubject(0)})
+	}
+	require.ErrorIs(s.t, err, bus.ErrFull)
+}
+
 // published returns a webhook as a dispatcher would find it.
 func (s *site) published(id string) *wire.Webhook {
 	s.t.Helper()

@@ -27,9 +27,10 @@ const (
 
 // Defaults of the limits that an operator can change.
 const (
-	DefaultMaxWebhooks = 1000
-	DefaultTenantRate  = 100
-	DefaultRetention   = 30 * 24 * time.Hour
+	DefaultMaxWebhooks    = 1000
+	DefaultTenantRate     = 100
+	DefaultRetention      = 30 * 24 * time.Hour
+	DefaultAuditRetention = 365 * 24 * time.Hour
 )
 
 // Config is the registry's settings. The first group is required.
@@ -60,8 +61,8 @@ type Config struct {
 	MaxWebhooks int
 	// TenantRate is how many requests a second one replica takes from one tenant key.
 	TenantRate float64
-	// Retention is how long history is kept.
-	Retention time.Duration
+	// Retention and AuditRetention are how long history and the audit log are kept.
+	Retention, AuditRetention time.Duration
 	// NoticeTenant, if set, gets each notice as a live event.
 	NoticeTenant string
 	// Pages is for the portal and the console.
@@ -84,6 +85,7 @@ func (c *Config) setDefaults() {
 	c.MaxWebhooks = cmp.Or(c.MaxWebhooks, DefaultMaxWebhooks)
 	c.TenantRate = cmp.Or(c.TenantRate, DefaultTenantRate)
 	c.Retention = cmp.Or(c.Retention, DefaultRetention)
+	c.AuditRetention = cmp.Or(c.AuditRetention, DefaultAuditRetention)
 }
 
 func (c *Config) validate() error {
@@ -96,6 +98,8 @@ func (c *Config) validate() error {
 		return errors.New("the rate of a tenant key must be positive, and at most a billion")
 	case c.Retention < time.Second:
 		return errors.New("the retention must be at least a second")
+	case c.AuditRetention < time.Second:
+		return errors.New("the retention of the audit log must be at least a second")
 	}
 	if c.NoticeTenant != "" {
 		if err := event.CheckTenant("the notice tenant", c.NoticeTenant); err != nil {

@@ -131,6 +131,21 @@ func TestARotationShowsItsSecretWhileStorageIsFull(t *testing.T) {
 	}
 }
 
+func TestTheAuditLogIsKeptForAYear(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	r := s.start()
+	admin := r.ready()
+	for id, days := range map[string]int{"expired": 366, "kept": 364} {
+		admin.post("/v1/tenants", `{"id":"`+id+`"}`).is(201)
+		s.exec(`UPDATE audit_log SET at = at - make_interval(days => $2) WHERE target = $1`, id, days)
+	}
+	r.stop()
+	s.start().ready()
+	require.Eventually(t, func() bool { return s.count("audit_log WHERE target = 'expired'") == 0 }, patience, tick)
+	assert.Equal(t, 1, s.count("audit_log WHERE target = 'kept'"))
+}
+
 func TestShutdownFinishesTheRequestsInFlight(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
@@ -158,6 +173,7 @@ func TestTheRegistryRefusesToStartWithBadSettings(t *testing.T) {
 		`type "none"`:     func(c *registry.Config) { c.AuthTypes = []string{"hmac", "none"} },
 		`access "write"`:  func(c *registry.Config) { c.TenantAccess = "write" },
 		"on webhooks":     func(c *registry.Config) { c.MaxWebhooks = -1 },
+		"audit log":       func(c *registry.Config) { c.AuditRetention = -time.Hour },
 		"rate":            func(c *registry.Config) { c.TenantRate = -1 },
 	} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -8,6 +8,7 @@ import (
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/lease"
 	"github.com/hookline-dev/hookline/services/registry/internal/activity"
+	"github.com/hookline-dev/hookline/services/registry/internal/audit"
 	"github.com/hookline-dev/hookline/services/registry/internal/httpapi"
 	"github.com/hookline-dev/hookline/services/registry/internal/notices"
 	"github.com/hookline-dev/hookline/services/registry/internal/recorder"
@@ -42,6 +43,9 @@ func lead(ctx context.Context, cfg Config, b *bus.Bus, s httpapi.Services) {
 		every("expire history", cleaner.Interval(), func(ctx context.Context) error { return cleaner.Expire(ctx, time.Now()) })
 		every("expire the sums for charts", cleaner.Interval(), func(ctx context.Context) error {
 			return activity.Expire(ctx, s.Pool, time.Now(), cfg.Retention)
+		})
+		every("expire the audit log", min(cfg.AuditRetention, time.Minute), func(ctx context.Context) error {
+			return audit.Expire(ctx, s.Pool, cfg.AuditRetention)
 		})
 		every("erase history", time.Second, cleaner.Erase)
 		every("forget cancellations", 2*time.Second, s.Cancel.Forget)

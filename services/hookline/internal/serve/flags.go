@@ -102,8 +102,9 @@ func (s *settings) registryFlags(flags *pflag.FlagSet, address string) {
 	flags.BoolVar(&c.StrictEventTypes, "strict-event-types", false, "refuse a webhook's event type that is not in the catalogue")
 	flags.IntVar(&c.MaxWebhooks, "max-webhooks", registry.DefaultMaxWebhooks, "most webhooks of one tenant and mode")
 	flags.Float64Var(&c.TenantRate, "tenant-rate", registry.DefaultTenantRate, "most requests a second of one tenant key, at each registry")
-	c.Retention = registry.DefaultRetention
+	c.Retention, c.AuditRetention = registry.DefaultRetention, registry.DefaultAuditRetention
 	setting.Duration(flags, &c.Retention, "retention", "how long history is kept; what a pending delivery needs stays longer")
+	setting.Duration(flags, &c.AuditRetention, "audit-retention", "how long the audit log is kept")
 	flags.StringVar(&c.NoticeTenant, "notice-tenant", "", "tenant that gets notices of failing webhooks and dead deliveries as live events")
 	flags.StringVar(&c.Pages.PublicURL, "public-url", "", "`origin` of portal links (default: where the request for the link was sent)")
 	flags.StringVar(&c.Pages.Name, "portal-name", "", "the platform's name, as the portal shows it")

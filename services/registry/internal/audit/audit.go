@@ -37,6 +37,14 @@ func Record(ctx context.Context, tx query.DBTX, caller access.Caller, e Entry) e
 	return nil
 }
 
+// Expire deletes the entries that are older than retention.
+func Expire(ctx context.Context, db query.DBTX, retention time.Duration) error {
+	if err := query.New(db).ExpireAudit(ctx, retention); err != nil {
+		return fmt.Errorf("expire the audit log: %w", err)
+	}
+	return nil
+}
+
 // List returns entries, newest first.
 func List(ctx context.Context, db query.DBTX, caller access.Caller, params api.ListAuditLogParams) (api.AuditList, error) {
 	if err := caller.MayInspect(); err != nil {

@@ -9,3 +9,6 @@ WHERE (@tenant::text = '' OR tenant = @tenant)
   AND (at, id) < (@before_at::timestamptz, @before_id::bigint)
 ORDER BY at DESC, id DESC
 LIMIT @row_limit;
+
+-- name: ExpireAudit :exec
+DELETE FROM audit_log WHERE at < now() - @retention::interval;

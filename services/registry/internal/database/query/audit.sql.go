@@ -8,6 +8,15 @@ import (
 	"time"
 )
 
+const expireAudit = `-- name: ExpireAudit :exec
+DELETE FROM audit_log WHERE at < now() - $1::interval
+`
+
+func (q *Queries) ExpireAudit(ctx context.Context, retention time.Duration) error {
+	_, err := q.db.Exec(ctx, expireAudit, retention)
+	return err
+}
+
 const listAudit = `-- name: ListAudit :many
 SELECT id, at, key_id, role, actor, action, target, tenant, detail FROM audit_log
 WHERE ($1::text = '' OR tenant = $1)

@@ -83,9 +83,23 @@ func (c *Cleaner) expireUnindexed(ctx context.Context, cutoff int64) error {
 	if err := c.purge(ctx, "erasures", "tenant", "swept AND stamp < $1", cutoff); err != nil {
 		return err
 	}
-	return c.purge(ctx, "rule_versions", "tenant, webhook_id, stamp", `stamp < (
-		SELECT stamp FROM rule_at(t.tenant, t.webhook_id, (SELECT least($1, min(stamp)) FROM events)))`, cutoff)
+	if err := c.purge(ctx, "webhooks", "id", forgotten, cutoff, wire.StampTime(cutoff)); err != nil {
+		return err
+	}
+	return c.purge(ctx, "rule_versions", "tenant, webhook_id, stamp", obsolete, cutoff)
 }
+
+// forgotten is the condition that a webhook was deleted before the cutoff, as a stamp $1 and a time $2, and that history
+// has nothing of it. Once the deletion is recorded and has cancelled what was pending, each of its deliveries has an outcome.
+const forgotten = `deleted AND updated_at < $2 AND (SELECT deleted FROM rule_at(t.tenant, t.id, $1))
+	AND NOT EXISTS (SELECT FROM deleted_webhooks WHERE webhook_id = t.id)
+	AND NOT EXISTS (SELECT FROM outcomes WHERE webhook_id = t.id)`
+
+// obsolete is the condition that a version of a rule is from before the cutoff $1, and that either
+// another replaced it before the oldest event, or its webhook is forgotten.
+const obsolete = `stamp < $1 AND (
+	stamp < (SELECT stamp FROM rule_at(t.tenant, t.webhook_id, (SELECT least($1, min(stamp)) FROM events)))
+	OR (SELECT tenant FROM webhooks WHERE id = t.webhook_id) IS DISTINCT FROM t.tenant)`
 
 // purge deletes the rows of a table t that meet a condition, a chunk at a time.
 func (c *Cleaner) purge(ctx context.Context, table, key, condition string, args ...any) error {

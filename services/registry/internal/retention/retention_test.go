@@ -63,6 +63,41 @@ func TestExpiryKeepsOnlyWhatPendingDeliveriesNeed(t *testing.T) {
 	assert.Equal(t, []int{3, 2, 0, 2}, expire())
 }
 
+func TestADeletedWebhookGoesWithTheLastOfItsHistory(t *testing.T) {
+	t.Parallel()
+	r := ht.Start(t)
+	acme := r.Tenant("acme")
+	paused, expired, sharing, unrecorded := r.Webhook(acme), r.Webhook(acme), r.Webhook(acme), r.Webhook(acme)
+	for _, id := range []string{paused, expired, sharing, unrecorded} {
+		r.Change(&wire.Change{Tenant: "acme", Rule: &wire.Rule{WebhookId: id}})
+	}
+	backlog := r.Event(acme, "a", paused, sharing)
+	r.Match(r.Event(acme, "a", expired), backlog)
+	for _, id := range []string{expired, sharing, unrecorded} {
+		require.NoError(t, r.Webhooks.Delete(t.Context(), acme, id))
+	}
+	for _, id := range []string{expired, sharing} {
+		r.Change(&wire.Change{Tenant: "acme", Rule: &wire.Rule{WebhookId: id}, Deleted: true})
+	}
+	r.Sync()
+	assertKept := func(after time.Duration, ids ...string) {
+		t.Helper()
+		require.NoError(t, cleaner(t, r).Expire(t.Context(), time.Now().Add(after)))
+		for _, from := range []string{"webhooks", "(SELECT DISTINCT webhook_id AS id FROM rule_versions) r"} {
+			assert.Equal(t, []int{len(ids), len(ids)}, []int{r.Count(from), r.Count(from+" WHERE id = ANY($1::uuid[])", ids)}, from)
+		}
+	}
+	assertKept(29*day, paused, expired, sharing, unrecorded)
+	assertKept(32*day, paused, sharing, unrecorded)
+	r.Report(ht.Outcome(backlog, 1, ht.Succeeded))
+	r.Sync()
+	assertKept(32*day, paused, unrecorded)
+
+	_, err := r.Webhooks.Create(t.Context(), access.Caller{Role: api.RoleAdmin, Tenant: "acme"},
+		api.NewWebhook{ID: &expired, URL: new("https://example.com/"), EventTypes: &[]string{"*"}})
+	require.NoError(t, err, "its id can be imported again")
+}
+
 func TestTheNumberOfTablesLevelsOff(t *testing.T) {
 	t.Parallel()
 	r := ht.Start(t)

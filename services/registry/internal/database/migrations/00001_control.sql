@@ -32,7 +32,7 @@ CREATE TABLE webhooks (
     test_mode          boolean          NOT NULL,
     version            bigint           NOT NULL,
     first_version      bigint           NOT NULL,
-    -- A deleted webhook stays, without URL and credentials, for history.
+    -- A deleted webhook stays, without URL and credentials, for as long as history needs it.
     deleted            boolean          NOT NULL DEFAULT false,
     url                text             NOT NULL,
     name               text             NOT NULL,

@@ -79,20 +79,23 @@ func (s scan) ofType(ctx context.Context, tx pgx.Tx) (Selection, error) {
 		}
 	}
 	// Starting at the first delivery of any type passes over an outage in one step.
-	first := s
-	first.Type, first.Limit = "", 1
-	selection, err := first.ofAnyType(ctx, tx)
-	if err != nil {
-		return Selection{}, err
+	ends := []Window{{Ascending: s.Ascending, Beyond: s.Beyond, Limit: 1}}
+	if s.Webhook.Valid {
+		// Stopping at the webhook's last spares a short page all events from before its creation, or after its deletion.
+		ends = append(ends, Window{Ascending: !s.Ascending, Limit: 1})
 	}
-	keys, err := selection.Keys(ctx, tx)
-	if err != nil || len(keys) == 0 {
-		return Selection{scan: s}, err
-	}
-	if s.Ascending {
-		s.First = keys[0].Stamp
-	} else {
-		s.Last = keys[0].Stamp
+	for _, end := range ends {
+		anyType := s.Filter
+		anyType.Type = ""
+		keys, err := Find(ctx, tx, anyType, end)
+		if err != nil || len(keys) == 0 {
+			return Selection{scan: s}, err
+		}
+		if end.Ascending {
+			s.First = keys[0].Stamp
+		} else {
+			s.Last = keys[0].Stamp
+		}
 	}
 	return Selection{s, s.fromEvents("events")}, nil
 }

@@ -26,6 +26,8 @@ func TestWorkDoesNotGrowWithHistory(t *testing.T) {
 	r.Sync()
 	r.Report(ht.Outcomes(succeeded, ht.Succeeded)...)
 	r.Sync()
+	brief := r.Webhook(acme)
+	r.Match(r.Event(acme, "order.paid", brief))
 	_, err := r.Pool.Exec(t.Context(), `VACUUM ANALYZE undelivered, unattempted, replayed_deliveries`)
 	require.NoError(t, err)
 	failing := r.Events(stored, acme, hook)
@@ -48,6 +50,7 @@ func TestWorkDoesNotGrowWithHistory(t *testing.T) {
 		"all":             find(api.DeliveryFilter{}),
 		"successes":       find(api.DeliveryFilter{Status: success, WebhookID: &hook}),
 		"typed successes": find(api.DeliveryFilter{Status: success, Type: new("order.paid")}),
+		"a short page":    find(api.DeliveryFilter{WebhookID: &brief, Type: new("order.paid")}),
 		"of an event":     find(api.DeliveryFilter{Status: success, EventID: &succeeded[0].Event.Id}),
 		"cancel and show": func(tx pgx.Tx) ([]ledger.Key, error) {
 			keys, err := find(api.DeliveryFilter{Status: pending})(tx)

@@ -2,8 +2,10 @@ package e2e_test
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"strconv"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,24 +25,58 @@ func gauge(t *testing.T, p *harness.Process, name string) float64 {
 	return value
 }
 
+// liveHeap returns the bytes that a process holds after a garbage collection.
+func liveHeap(t *testing.T, p *harness.Process) float64 {
+	t.Helper()
+	_, err := p.Ops(t.Context(), "/debug/pprof/heap?gc=1")
+	require.NoError(t, err)
+	return gauge(t, p, "go_memstats_heap_alloc_bytes")
+}
+
+// baseline is a measure before the load, and how far above that it may stay.
+type baseline struct {
+	name          string
+	measure       func() float64
+	before, slack float64
+}
+
+func takeBaselines(t *testing.T, s *systest.System) (all []baseline) {
+	t.Helper()
+	take := func(name string, slack float64, measure func() float64) {
+		all = append(all, baseline{name, measure, measure(), slack})
+	}
+	for _, name := range []string{"go_goroutines", "process_open_fds"} {
+		take(name, 5, func() float64 { return gauge(t, s.Dispatchers[0], name) })
+	}
+	for _, p := range []*harness.Process{s.Registries[0], s.Fanouts[0], s.Dispatchers[0]} {
+		take("the heap of "+p.Name, 4<<20, func() float64 { return liveHeap(t, p) })
+	}
+	return all
+}
+
 func TestEverythingReturnsToItsBaselineAfterLoad(t *testing.T) {
 	t.Parallel()
-	s := systest.Start(t, harness.Config{Env: []string{"HOOKLINE_DUPLICATE_WINDOW=1s"}})
-	tenant, r, dispatcher := s.Tenant("acme"), s.Receiver(), s.Dispatchers[0]
+	s := systest.Start(t, harness.Config{Env: []string{"HOOKLINE_DUPLICATE_WINDOW=1s", "HOOKLINE_PPROF=true"}})
+	tenant := s.Tenant("acme")
 	drained(tenant)
-	baseline := map[string]float64{}
-	for _, name := range []string{"go_goroutines", "process_open_fds"} {
-		baseline[name] = gauge(t, dispatcher, name)
-	}
+	baselines := takeBaselines(t, s)
 
-	const webhooks, batches = 5, 3
+	// A receiver of the harness would keep every request.
+	var arrived atomic.Int64
+	receiver := s.ServeTLS(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { arrived.Add(1) }))
+	const webhooks, batches, batchSize = 10, 10, 1000
 	for range webhooks {
-		tenant.Webhook(r.URL)
+		tenant.Webhook(receiver.URL)
 	}
 	for range batches {
-		publishMany(tenant, "a", 1000, 1000)
+		publishMany(tenant, "a", batchSize, 1000)
 	}
-	r.Await(webhooks * batches * 1000)
+	systest.Await(t, func() error {
+		if n := arrived.Load(); n < webhooks*batches*batchSize {
+			return fmt.Errorf("only %d deliveries have arrived", n)
+		}
+		return nil
+	})
 
 	nc := s.NATS()
 	systest.Await(t, func() error {
@@ -55,13 +91,13 @@ func TestEverythingReturnsToItsBaselineAfterLoad(t *testing.T) {
 		}
 		return nil
 	})
-	systest.Await(t, func() error {
-		const slack = 5
-		for name, before := range baseline {
-			if now := gauge(t, dispatcher, name); now > before+slack {
-				return fmt.Errorf("%s is %v, and was %v", name, now, before)
+	for _, b := range baselines {
+		systest.Await(t, func() error {
+			if now := b.measure(); now > b.before+b.slack {
+				return fmt.Errorf("%s is %.0f, and was %.0f", b.name, now, b.before)
 			}
-		}
-		return nil
-	})
+			return nil
+		})
+		t.Logf("%s: %.0f before, %.0f after", b.name, b.before, b.measure())
+	}
 }

@@ -918,6 +918,7 @@ components:
         platformCertificate: {type: boolean}
         certificate: {$ref: "#/components/schemas/CertificateInfo"}
         previousCertificate: {$ref: "#/components/schemas/CertificateInfo"}
+        previousPlatformCertificate: {type: boolean, description: "The previous certificate is the platform's."}
     CertificateInfo:
       type: object
       required: [subject, fingerprint, expiresAt]
@@ -929,7 +930,7 @@ components:
       type: object
       properties:
         waits:
-          description: Replaces the profile's schedule. Up to 100 waits of 1s to 24h, 7 days in all.
+          description: Replaces the profile's schedule. Up to 100 waits of 1s to 24h, 7 days in all. An empty list means no retry.
           type: array
           items: {$ref: "#/components/schemas/Interval"}
         honorRetryAfter: {type: boolean}

@@ -331,11 +331,14 @@ type AuthInfo struct {
 	//
 	// Example: 2026-11-03T10:15:42.123Z
 	PreviousExpiresAt *Timestamp `json:"previousExpiresAt,omitempty"`
-	PublicKey         *string    `json:"publicKey,omitempty"`
-	ReuseToken        *bool      `json:"reuseToken,omitempty"`
-	Scope             *string    `json:"scope,omitempty"`
-	TokenURL          *string    `json:"tokenUrl,omitempty"`
-	Type              AuthType   `json:"type"`
+
+	// PreviousPlatformCertificate The previous certificate is the platform's.
+	PreviousPlatformCertificate *bool    `json:"previousPlatformCertificate,omitempty"`
+	PublicKey                   *string  `json:"publicKey,omitempty"`
+	ReuseToken                  *bool    `json:"reuseToken,omitempty"`
+	Scope                       *string  `json:"scope,omitempty"`
+	TokenURL                    *string  `json:"tokenUrl,omitempty"`
+	Type                        AuthType `json:"type"`
 }
 
 // AuthType defines model for AuthType.
@@ -789,7 +792,7 @@ type ReplayStatus string
 type RetryPolicy struct {
 	HonorRetryAfter *bool `json:"honorRetryAfter,omitempty"`
 
-	// Waits Replaces the profile's schedule. Up to 100 waits of 1s to 24h, 7 days in all.
+	// Waits Replaces the profile's schedule. Up to 100 waits of 1s to 24h, 7 days in all. An empty list means no retry.
 	Waits *[]Interval `json:"waits,omitempty"`
 }
 

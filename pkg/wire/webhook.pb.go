@@ -40,7 +40,7 @@ type Webhook struct {
 	// Credentials, sealed with the webhook's id as associated data.
 	SealedCredentials []byte               `protobuf:"bytes,9,opt,name=sealed_credentials,json=sealedCredentials,proto3" json:"sealed_credentials,omitempty"`
 	Timeout           *durationpb.Duration `protobuf:"bytes,10,opt,name=timeout,proto3" json:"timeout,omitempty"`
-	// Empty means the profile's schedule.
+	// Empty means the profile's schedule, unless never_retries is set.
 	RetryWaits      []*durationpb.Duration `protobuf:"bytes,11,rep,name=retry_waits,json=retryWaits,proto3" json:"retry_waits,omitempty"`
 	HonorRetryAfter bool                   `protobuf:"varint,12,opt,name=honor_retry_after,json=honorRetryAfter,proto3" json:"honor_retry_after,omitempty"`
 	MaxConcurrency  int32                  `protobuf:"varint,13,opt,name=max_concurrency,json=maxConcurrency,proto3" json:"max_concurrency,omitempty"`
@@ -49,6 +49,7 @@ type Webhook struct {
 	Paused        bool            `protobuf:"varint,15,opt,name=paused,proto3" json:"paused,omitempty"`
 	Ordered       bool            `protobuf:"varint,16,opt,name=ordered,proto3" json:"ordered,omitempty"`
 	Cancellations []*Cancellation `protobuf:"bytes,17,rep,name=cancellations,proto3" json:"cancellations,omitempty"`
+	NeverRetries  bool            `protobuf:"varint,18,opt,name=never_retries,json=neverRetries,proto3" json:"never_retries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +201,13 @@ func (x *Webhook) GetCancellations() []*Cancellation {
 		return x.Cancellations
 	}
 	return nil
+}
+
+func (x *Webhook) GetNeverRetries() bool {
+	if x != nil {
+		return x.NeverRetries
+	}
+	return false
 }
 
 // Cancellation ends the deliveries that match all of its fields.
@@ -592,11 +600,13 @@ func (x *OAuth2) GetReuseToken() bool {
 
 // Mtls presents a client certificate: the platform's when current is absent.
 type Mtls struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Current       *KeyPair               `protobuf:"bytes,1,opt,name=current,proto3" json:"current,omitempty"`
-	Previous      *KeyPair               `protobuf:"bytes,2,opt,name=previous,proto3" json:"previous,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Current  *KeyPair               `protobuf:"bytes,1,opt,name=current,proto3" json:"current,omitempty"`
+	Previous *KeyPair               `protobuf:"bytes,2,opt,name=previous,proto3" json:"previous,omitempty"`
+	// The platform's current certificate takes the place of previous.
+	PreviousIsPlatform bool `protobuf:"varint,3,opt,name=previous_is_platform,json=previousIsPlatform,proto3" json:"previous_is_platform,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Mtls) Reset() {
@@ -641,6 +651,13 @@ func (x *Mtls) GetPrevious() *KeyPair {
 		return x.Previous
 	}
 	return nil
+}
+
+func (x *Mtls) GetPreviousIsPlatform() bool {
+	if x != nil {
+		return x.PreviousIsPlatform
+	}
+	return false
 }
 
 // KeyPair is a certificate chain and its key, in PEM.
@@ -700,7 +717,7 @@ var File_hookline_v1_webhook_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_webhook_proto_rawDesc = "" +
 	"\n" +
-	"\x19hookline/v1/webhook.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe1\x04\n" +
+	"\x19hookline/v1/webhook.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\x05\n" +
 	"\aWebhook\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x12#\n" +
@@ -720,7 +737,8 @@ const file_hookline_v1_webhook_proto_rawDesc = "" +
 	"\x0emax_per_second\x18\x0e \x01(\x01R\fmaxPerSecond\x12\x16\n" +
 	"\x06paused\x18\x0f \x01(\bR\x06paused\x12\x18\n" +
 	"\aordered\x18\x10 \x01(\bR\aordered\x12?\n" +
-	"\rcancellations\x18\x11 \x03(\v2\x19.hookline.v1.CancellationR\rcancellations\"\xa2\x01\n" +
+	"\rcancellations\x18\x11 \x03(\v2\x19.hookline.v1.CancellationR\rcancellations\x12#\n" +
+	"\rnever_retries\x18\x12 \x01(\bR\fneverRetries\"\xa2\x01\n" +
 	"\fCancellation\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x03R\aversion\x12\x1f\n" +
 	"\vfirst_stamp\x18\x02 \x01(\x03R\n" +
@@ -752,10 +770,11 @@ const file_hookline_v1_webhook_proto_rawDesc = "" +
 	"\rclient_secret\x18\x03 \x01(\tR\fclientSecret\x12\x14\n" +
 	"\x05scope\x18\x04 \x01(\tR\x05scope\x12\x1f\n" +
 	"\vreuse_token\x18\x05 \x01(\bR\n" +
-	"reuseToken\"h\n" +
+	"reuseToken\"\x9a\x01\n" +
 	"\x04Mtls\x12.\n" +
 	"\acurrent\x18\x01 \x01(\v2\x14.hookline.v1.KeyPairR\acurrent\x120\n" +
-	"\bprevious\x18\x02 \x01(\v2\x14.hookline.v1.KeyPairR\bprevious\"L\n" +
+	"\bprevious\x18\x02 \x01(\v2\x14.hookline.v1.KeyPairR\bprevious\x120\n" +
+	"\x14previous_is_platform\x18\x03 \x01(\bR\x12previousIsPlatform\"L\n" +
 	"\aKeyPair\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\tR\vcertificate\x12\x1f\n" +
 	"\vprivate_key\x18\x02 \x01(\tR\n" +

@@ -5,13 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookline-dev/hookline/pkg/api"
 	"github.com/hookline-dev/hookline/pkg/bus"
-	"github.com/hookline-dev/hookline/pkg/bus/bustest"
 	"github.com/hookline-dev/hookline/pkg/seal"
 	"github.com/hookline-dev/hookline/pkg/wire"
 	"github.com/hookline-dev/hookline/services/registry"
@@ -124,21 +122,28 @@ func TestARotationShowsItsSecretWhileStorageIsFull(t *testing.T) {
 	t.Parallel()
 	s, _, acme := open(t)
 	id := acme.create("").ID
-	s.bus() // Connecting sets the limit, so the last to connect must be the one that lowers it.
-	cfg := s.broker.Config()
-	cfg.EventsMaxBytes = 4 << 10
-	b := bustest.Connect(t, cfg)
-	var err error
-	for err == nil {
-		_, err = b.Publish(t.Context(), &nats.Msg{Subject: bus.IntakeSubject(0)})
-	}
-	require.ErrorIs(t, err, bus.ErrFull)
+	s.fillStorage()
 
 	for range 2 {
 		w := read[api.Webhook](acme.with("Idempotency-Key", "k").post("/v1/webhooks/"+id+"/rotate", "").is(200))
 		assert.Equal(t, *w.Secret, s.credentials(id).GetStandardWebhooks().GetSecret())
 		acme.with("Idempotency-Key", "other").post("/v1/webhooks", hook("")).refuses(503, "storage_full", "")
 	}
+}
+
+func TestTheAuditLogIsKeptForAYear(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	r := s.start()
+	admin := r.ready()
+	for id, days := range map[string]int{"expired": 366, "kept": 364} {
+		admin.post("/v1/tenants", `{"id":"`+id+`"}`).is(201)
+		s.exec(`UPDATE audit_log SET at = at - make_interval(days => $2) WHERE target = $1`, id, days)
+	}
+	r.stop()
+	s.start().ready()
+	require.Eventually(t, func() bool { return s.count("audit_log WHERE target = 'expired'") == 0 }, patience, tick)
+	assert.Equal(t, 1, s.count("audit_log WHERE target = 'kept'"))
 }
 
 func TestShutdownFinishesTheRequestsInFlight(t *testing.T) {
@@ -168,6 +173,7 @@ func TestTheRegistryRefusesToStartWithBadSettings(t *testing.T) {
 		`type "none"`:     func(c *registry.Config) { c.AuthTypes = []string{"hmac", "none"} },
 		`access "write"`:  func(c *registry.Config) { c.TenantAccess = "write" },
 		"on webhooks":     func(c *registry.Config) { c.MaxWebhooks = -1 },
+		"audit log":       func(c *registry.Config) { c.AuditRetention = -time.Hour },
 		"rate":            func(c *registry.Config) { c.TenantRate = -1 },
 	} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -3,12 +3,16 @@ package registry_test
 import (
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookline-dev/hookline/pkg/api"
+	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/keypair/catest"
 	"github.com/hookline-dev/hookline/pkg/wire"
 )
@@ -69,6 +73,18 @@ func TestEditingChangesOnlyWhatWasChanged(t *testing.T) {
 	assert.False(t, after.Ordered)
 }
 
+func TestThePortalTurnsRetriesOff(t *testing.T) {
+	t.Parallel()
+	_, _, acme := open(t)
+	v, edit := acme.portal(""), "webhooks/"+acme.create("").ID+"/edit"
+	assert.Contains(t, v.send(edit, append([]string{"retry.waits", "None"}, everySetting...)...).is(200).text(), "one attempt only")
+	assert.Equal(t, &[]api.Duration{}, onlyWebhook(t, acme).Retry.Waits)
+	assert.Equal(t, "none", v.open(edit).find(`value="([^"]*)"[^>]*name="retry.waits"`))
+
+	v.send(edit, append([]string{"retry.waits", ","}, everySetting...)...).is(200)
+	assert.Nil(t, onlyWebhook(t, acme).Retry.Waits)
+}
+
 func TestAProblemShowsAtItsFieldAndTheTextStays(t *testing.T) {
 	t.Parallel()
 	s, _, acme := open(t)
@@ -110,7 +126,7 @@ func TestAFormThatIsSentTwiceActsOnce(t *testing.T) {
 	v := acme.portal("")
 	twice := func(page string, fields ...string) string {
 		t.Helper()
-		fields = append(fields, "nonce", v.open(page).find(`name="nonce" value="(\w+)`))
+		fields = append(fields, "nonce", v.open(page).nonce())
 		answers := together(2, func(int) response { return v.send(page, fields...) })
 		require.Equal(t, answers[0].secret(), answers[1].secret())
 		return answers[0].secret()
@@ -120,6 +136,31 @@ func TestAFormThatIsSentTwiceActsOnce(t *testing.T) {
 	second := twice("webhooks/"+id+"/rotate", "overlap", "1h")
 	keys := s.credentials(id).GetStandardWebhooks()
 	assert.Equal(t, []string{second, first}, []string{keys.GetSecret(), keys.GetPreviousSecret()})
+}
+
+func TestADoubleClickTestsAndDeletesOnce(t *testing.T) {
+	t.Parallel()
+	s, _, acme := open(t)
+	var sent atomic.Int32
+	s.answerProbes(func(*wire.Probe) *wire.Attempt {
+		sent.Add(1)
+		return &wire.Attempt{Number: 1, Timestamp: 1, StatusCode: 200, Response: []byte("thank you")}
+	})
+	v, page := acme.portal(""), "webhooks/"+acme.create("").ID
+	clickTwice := func(form response, action, want string) response {
+		t.Helper()
+		nonce := form.nonce()
+		answers := together(2, func(int) response { return v.send(page+action, "nonce", nonce) })
+		for _, answer := range answers {
+			assert.Contains(t, answer.is(200).text(), want)
+		}
+		return answers[0]
+	}
+	result := clickTwice(v.open(page), "/test", "thank you")
+	assert.EqualValues(t, 1, sent.Load())
+	clickTwice(result, "/test", "thank you")
+	assert.EqualValues(t, 2, sent.Load())
+	clickTwice(v.open(page+"/delete"), "/delete", "The webhook is deleted")
 }
 
 func TestLookingAfterAWebhook(t *testing.T) {
@@ -168,6 +209,28 @@ func TestThePortalOffersTheCatalogue(t *testing.T) {
 	}
 	assert.Contains(t, v.send(page+"/test").is(200).text(), `<option value="order.paid"`)
 	assert.Contains(t, v.send(page+"/test", "eventType", "order.paid").is(200).text(), "1250")
+}
+
+func TestWithoutACatalogueThePortalOffersNoOtherTenantsTypes(t *testing.T) {
+	t.Parallel()
+	s, _, acme := open(t)
+	batch := &wire.Batch{}
+	for i, tenant := range []string{"acme", "other"} {
+		e := &wire.Event{Id: uuid.NewString(), Tenant: tenant, Type: "of." + tenant, Data: []byte("{}"), Stamp: wire.NextStamp(0, time.Now(), i)}
+		batch.Parcels = append(batch.Parcels, &wire.Parcel{Event: e})
+	}
+	_, err := s.bus().Append(t.Context(), bus.NewMessage(bus.MatchedSubject(0), batch))
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return s.count("events") == 2 }, patience, tick)
+
+	v := acme.portal("")
+	v.send("webhooks/new", "url", "https://receiver.test", "otherTypes", "by.hand").is(200)
+	for _, page := range []string{"webhooks/new", "deliveries"} {
+		text := v.open(page).is(200).text()
+		assert.Contains(t, text, `value="of.acme"`)
+		assert.Contains(t, text, `value="by.hand"`)
+		assert.NotContains(t, text, "of.other")
+	}
 }
 
 func TestPagesRefuseWhatIsNoText(t *testing.T) {

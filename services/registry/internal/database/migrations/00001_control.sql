@@ -32,7 +32,7 @@ CREATE TABLE webhooks (
     test_mode          boolean          NOT NULL,
     version            bigint           NOT NULL,
     first_version      bigint           NOT NULL,
-    -- A deleted webhook stays, without URL and credentials, for history.
+    -- A deleted webhook stays, without URL and credentials, for as long as history needs it.
     deleted            boolean          NOT NULL DEFAULT false,
     url                text             NOT NULL,
     name               text             NOT NULL,
@@ -45,8 +45,8 @@ CREATE TABLE webhooks (
     auth               json             NOT NULL,
     header_names       text[]           NOT NULL,
     timeout            interval         NOT NULL,
-    -- Empty means the profile's schedule.
-    retry_waits        interval[]       NOT NULL,
+    -- Null means the profile's schedule, and empty no retry.
+    retry_waits        interval[],
     honor_retry_after  boolean          NOT NULL,
     max_concurrency    integer          NOT NULL,
     -- Zero means no limit.

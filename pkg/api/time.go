@@ -2,6 +2,8 @@ package api
 
 import (
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -28,6 +30,9 @@ func (t *Time) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// Day is the unit "d" of a [Duration].
+const Day = 24 * time.Hour
+
 // Duration is written as "90s" or "2h".
 type Duration time.Duration
 
@@ -48,11 +53,17 @@ func (d Duration) String() string {
 // MarshalText implements [encoding.TextMarshaler].
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// UnmarshalText implements [encoding.TextUnmarshaler].
+// UnmarshalText reads Go's durations, and whole days as well.
 func (d *Duration) UnmarshalText(text []byte) error {
+	if count, found := strings.CutSuffix(string(text), "d"); found {
+		if days, err := strconv.ParseUint(count, 10, 32); err == nil && days <= uint64(math.MaxInt64/Day) {
+			*d = Duration(time.Duration(days) * Day)
+			return nil
+		}
+	}
 	parsed, err := time.ParseDuration(string(text))
 	if err != nil {
-		return fmt.Errorf(`%.40q is not a duration such as "90s" or "2h"`, text)
+		return fmt.Errorf(`%.40q is not a duration such as "90s", "2h" or "30d"`, text)
 	}
 	*d = Duration(parsed)
 	return nil

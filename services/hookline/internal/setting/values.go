@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,8 +13,6 @@ import (
 
 	"github.com/hookline-dev/hookline/pkg/api"
 )
-
-const day = 24 * time.Hour
 
 // Func defines a flag whose values go to set. Help shows kind as its type, and shown as its default.
 func Func(flags *pflag.FlagSet, name, kind, shown, usage string, set func(string) error) {
@@ -69,25 +66,20 @@ func FormatDuration(duration time.Duration) string {
 	switch {
 	case duration == 0:
 		return ""
-	case duration%day == 0:
-		return fmt.Sprintf("%dd", duration/day)
+	case duration%api.Day == 0:
+		return fmt.Sprintf("%dd", duration/api.Day)
 	default:
 		return api.Duration(duration).String()
 	}
 }
 
-// ParseDuration reads Go's durations, and whole days as well. It refuses a negative one.
+// ParseDuration reads a duration as the API does, and refuses a negative one.
 func ParseDuration(text string) (time.Duration, error) {
-	if count, found := strings.CutSuffix(text, "d"); found {
-		if days, err := strconv.ParseUint(count, 10, 32); err == nil && days <= uint64(math.MaxInt64/day) {
-			return time.Duration(days) * day, nil
-		}
-	}
-	duration, err := time.ParseDuration(text)
-	if err != nil || duration < 0 {
+	var duration api.Duration
+	if duration.UnmarshalText([]byte(text)) != nil || duration < 0 {
 		return 0, errors.New(`not a duration such as "90s", "2h" or "30d"`)
 	}
-	return duration, nil
+	return time.Duration(duration), nil
 }
 
 // List defines a flag of words that are separated by commas or spaces. It may be repeated.

@@ -68,6 +68,12 @@ func TestAnOperatorFindsALostWebhookInOneCommandAndMendsItInOneMore(t *testing.T
 	awaitCommand(t, cli, "hookline webhooks resume "+hook.ID, "trace", held)
 	require.Equal(t, "Cancelled 1.\n", cli.Run("deliveries", "cancel", "--event", held))
 	awaitCommand(t, cli, `\nCANCELLED `, "trace", held)
+
+	replay := cli.Start("webhooks", "replay", hook.ID, "--since=1h", "--status=cancelled")
+	replay.AwaitOutput("paused: hookline webhooks resume " + hook.ID)
+	cli.Run("webhooks", "resume", hook.ID)
+	replay.AwaitOutput("Replayed 1 of 1")
+	requireExit(t, cli.Try("trace", mend[2]), 2, "not an event's id")
 }
 
 func TestCLIShowsDeadLettersAndTheSystemsStatus(t *testing.T) {
@@ -81,6 +87,8 @@ func TestCLIShowsDeadLettersAndTheSystemsStatus(t *testing.T) {
 	id := awaitCommand(t, cli, `\n(\S+) .* unreadable `, "dead-letters", "list")[1]
 	require.Equal(t, garbage, cli.Run("dead-letters", "body", id))
 	require.Regexp(t, `kind +unreadable\n`, cli.Run("dead-letters", "get", id))
+	require.Contains(t, cli.Try("dead-letters", "replay", id).Stderr, "would be refused again")
+	awaitCommand(t, cli, "To do: .*`hookline dead-letters list`", "status")
 	cli.Run("dead-letters", "discard", id)
 	requireExit(t, cli.Try("dead-letters", "get", id), 3, "not_found")
 

@@ -108,7 +108,8 @@ func (s *session) cancelDeliveries() *cobra.Command {
 func (s *session) actForFilter(ctx context.Context, filter api.ListDeliveriesParams) error {
 	switch {
 	case filter.WebhookID != nil:
-		return s.actForWebhook(ctx, *filter.WebhookID)
+		_, err := s.actForWebhook(ctx, *filter.WebhookID)
+		return err
 	case filter.EventID != nil:
 		e, err := read[api.Event](s.api.GetEvent(ctx, *filter.EventID))
 		s.actFor(e.value.Tenant, e.value.TestMode)

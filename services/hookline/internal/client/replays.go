@@ -53,6 +53,9 @@ func (s *session) followReplay(ctx context.Context) func(*http.Response, error) 
 		if !s.printedJSON(job.raw) {
 			s.out.Printf("Replayed %v of %v, skipped %v.\n", job.value.Replayed, job.value.Total, job.value.Skipped)
 		}
+		if job.value.Skipped > 0 {
+			s.notes.Printf("A delivery is skipped if its webhook is off or deleted, and a message if it would be refused again.\n")
+		}
 		if job.value.Status == api.ReplayStatusStopped {
 			return exit.Errorf(exit.Failed, "replay %s was stopped", id)
 		}

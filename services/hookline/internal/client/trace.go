@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
@@ -41,6 +42,10 @@ func traceCommand() *cobra.Command {
 }
 
 func (s *session) findEvent(ctx context.Context, id string) (answer[api.Event], error) {
+	if uuid.Validate(id) != nil {
+		return answer[api.Event]{}, exit.Errorf(exit.Invalid,
+			"%q is not an event's id, which is a UUID: `hookline events list` shows them, and `hookline deliveries get` a delivery's", id)
+	}
 	for deadline := time.Now().Add(historyPatience); ; {
 		e, err := read[api.Event](s.api.GetEvent(ctx, id))
 		if exit.Code(err) != exit.NotFound {

@@ -32,17 +32,17 @@ func webhooksCommand() *cobra.Command {
 // webhookCommand is a command that changes the webhook in its first argument, whichever tenant's it is.
 func (s *session) webhookCommand(use, short string, do action) *cobra.Command {
 	return s.tenantCommand(use, short, func(ctx context.Context, args []string) error {
-		if err := s.actForWebhook(ctx, args[0]); err != nil {
+		if _, err := s.actForWebhook(ctx, args[0]); err != nil {
 			return err
 		}
 		return do(ctx, args)
 	})
 }
 
-func (s *session) actForWebhook(ctx context.Context, id string) error {
+func (s *session) actForWebhook(ctx context.Context, id string) (api.Webhook, error) {
 	webhook, err := read[api.Webhook](s.api.GetWebhook(ctx, id))
 	s.actFor(webhook.value.Tenant, webhook.value.TestMode)
-	return err
+	return webhook.value, err
 }
 
 func (s *session) listWebhooks() *cobra.Command {
@@ -141,7 +141,14 @@ func (s *session) testWebhook() *cobra.Command {
 func (s *session) replayWebhook() *cobra.Command {
 	var since, until *time.Time
 	var status *api.DeliveryStatus
-	cmd := s.webhookCommand("replay WEBHOOK_ID", "Send the deliveries of a period again", func(ctx context.Context, args []string) error {
+	cmd := s.tenantCommand("replay WEBHOOK_ID", "Send the deliveries of a period again", func(ctx context.Context, args []string) error {
+		webhook, err := s.actForWebhook(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if webhook.Paused {
+			s.notes.Printf("The replay waits while the webhook is paused: hookline webhooks resume %v\n", webhook.ID)
+		}
 		return s.followReplay(ctx)(s.api.ReplayWebhook(ctx, args[0],
 			api.WebhookReplay{Since: api.Time(*since), Until: (*api.Time)(until), Status: status}))
 	})

@@ -49,10 +49,11 @@ func (s *Service) Get(ctx context.Context, caller access.Caller) (api.SystemStat
 	}
 	r.Healthy = len(r.Problems) == 0
 	if n := database.FailingWebhooks; n > 0 {
-		r.add("List them with GET /v1/webhooks?health=failing. Their deliveries are retried, and hold up no others.", "failing webhooks: %d", n)
+		r.add("List them with `hookline webhooks list --health failing`. Their deliveries are retried, and hold up no others.",
+			"failing webhooks: %d", n)
 	}
 	if n := database.Dead + database.Unreadable; n > 0 {
-		r.add("Read their reasons with GET /v1/dead-letters, mend the cause, and replay or discard them.", "dead letters: %d", n)
+		r.add("Read their reasons with `hookline dead-letters list`, mend the cause, and replay or discard them.", "dead letters: %d", n)
 	}
 	return api.SystemStatus(r), nil
 }

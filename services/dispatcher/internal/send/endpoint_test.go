@@ -147,6 +147,17 @@ func TestURLIsRequestedAsTyped(t *testing.T) {
 	}
 }
 
+func TestIPv6LiteralsAndInternationalHostsAreReached(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	r := f.receiver(accept)
+	// These forms reach loopback without a name server, and on a machine without IPv6.
+	for typed, sent := range map[string]string{"[::ffff:127.0.0.1]": "[::ffff:127.0.0.1]", "ｌｏｃａｌｈｏｓｔ": "localhost"} {
+		require.Empty(t, f.deliver(strings.Replace(r.URL, "127.0.0.1", typed, 1), nil).GetError())
+		assert.Equal(t, strings.Replace(r.URL, "127.0.0.1", sent, 1), "https://"+r.requests()[len(r.requests())-1].Host)
+	}
+}
+
 func TestOnly2xxSucceeds(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

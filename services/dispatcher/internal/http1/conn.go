@@ -22,6 +22,9 @@ import (
 // recordBytes is the most that one TLS record holds, and so one write. Any socket takes that much without waiting.
 const recordBytes = 16 << 10
 
+// readBytes is small because each connection keeps that much, and TLS has buffered the whole record anyway.
+const readBytes = 1 << 10
+
 var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, recordBytes) }}
 
 // Conn is a connection that is ready for one request.
@@ -42,7 +45,7 @@ type Conn struct {
 // Adopt takes over a new TCP connection to a URL's server, with or without TLS. The caller must make a request on it.
 func (p *Pool) Adopt(u *url.URL, conn net.Conn) *Conn {
 	c := &Conn{pool: p, origin: origin{u.Scheme, u.Host}, conn: conn, limit: io.LimitedReader{R: conn}}
-	c.reader = bufio.NewReader(&c.limit)
+	c.reader = bufio.NewReaderSize(&c.limit, readBytes)
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 	}

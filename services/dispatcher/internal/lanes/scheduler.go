@@ -137,6 +137,11 @@ func (s *Scheduler) nextTurn(now time.Time) (turn, bool) {
 		return turn{}, false
 	}
 	for l := s.nextLane(); l != nil; l = s.nextLane() {
+		if l.standing != s.ring {
+			// An answer came while it waited, and now other limits hold for it.
+			s.enqueue(l)
+			continue
+		}
 		j := l.next(now)
 		if j == nil {
 			continue

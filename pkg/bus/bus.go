@@ -128,7 +128,7 @@ func (b *Bus) run(ctx context.Context, service string, cfg Config, streams []Str
 	ctx, stop := context.WithCancel(ctx)
 	var group errgroup.Group
 	group.Go(func() error {
-		b.monitor.Every(ctx, connectTask, time.Second/4, b.watch)
+		b.monitor.Every(ctx, connectTask, watchEvery, b.watch)
 		return nil
 	})
 	group.Go(func() error {

@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// Heartbeat is how often the broker shows an idle consumer that it is still there.
-	Heartbeat = time.Second
+	// A reader's consumer lives on one server, and only its silence tells that that is gone.
+	readerHeartbeat = time.Second
 	// A consumer that nobody pulls from is removed after this long, and made again if it is still wanted.
 	consumerLinger   = 30 * time.Second
-	lookForMissEvery = 3 * time.Second
+	lookForMissEvery = 4 * time.Second
 	// readAheadBytes is how much a Reader gathers while its caller is busy.
 	readAheadBytes = 256 << 10
 	// ownMaxBytes bounds a message that Hookline writes, with its subject and headers.
@@ -120,7 +120,7 @@ func (r *Reader) consume(ctx context.Context, b *Bus, s Stream, filters []string
 		r.awaitMiss(consuming, b, s, filters)
 	}()
 	var delivered uint64
-	b.Consume(consuming, consumer, func(ctx context.Context, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
+	b.Consume(consuming, consumer, readerHeartbeat, func(ctx context.Context, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
 		if delivered++; meta.Sequence.Consumer != delivered {
 			return errors.New("messages were missed")
 		}
@@ -140,7 +140,7 @@ func (r *Reader) awaitMiss(ctx context.Context, b *Bus, s Stream, filters []stri
 		defer r.mu.Unlock()
 		return r.last, len(r.pending) == 0
 	}
-	for before, _ := idleAt(); health.Sleep(ctx, lookForMissEvery) == nil; {
+	for before, _ := idleAt(); health.Tick(ctx, lookForMissEvery) == nil; {
 		last, idle := idleAt()
 		missed := idle && last == before && slices.ContainsFunc(filters, func(filter string) bool {
 			_, err := b.Next(ctx, s, filter, last)
@@ -197,8 +197,8 @@ func (r *Reader) add(ctx context.Context, msg Message) error {
 }
 
 // Consume calls handle for one message after another. It returns when ctx ends, when handle fails,
-// or at the first sign that the consumer may be gone, so that the caller opens it again.
-func (b *Bus) Consume(ctx context.Context, consumer jetstream.Consumer,
+// or at the first sign that the consumer may be gone, such as two missed heartbeats, so that the caller opens it again.
+func (b *Bus) Consume(ctx context.Context, consumer jetstream.Consumer, heartbeat time.Duration,
 	handle func(context.Context, jetstream.Msg, *jetstream.MsgMetadata) error,
 ) {
 	ctx, stop := context.WithCancel(ctx)
@@ -221,7 +221,7 @@ func (b *Bus) Consume(ctx context.Context, consumer jetstream.Consumer,
 	},
 		// A pull asks for what has been used up. If that is less than the next message, client and broker trade refusals.
 		jetstream.PullMaxBytes(largest+readAheadBytes), jetstream.PullThresholdBytes(readAheadBytes),
-		jetstream.PullHeartbeat(Heartbeat),
+		jetstream.PullHeartbeat(heartbeat),
 		jetstream.ConsumeErrHandler(func(jetstream.ConsumeContext, error) { stop() }),
 	)
 	if err != nil {

@@ -9,8 +9,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// peerSilence is how long the servers of a stream, which hear from each other every second, may be silent.
-const peerSilence = 1500 * time.Millisecond
+const (
+	watchEvery = 500 * time.Millisecond
+	// peerSilence is how long the servers of a stream, which hear from each other every second, may be silent.
+	peerSilence = 1500 * time.Millisecond
+)
 
 // watch is one pass of looking after the connection. A server that is cut off from its
 // cluster keeps its clients and answers their pings, so they have to leave by themselves.

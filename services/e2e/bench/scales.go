@@ -194,10 +194,28 @@ func (b *bench) waitingRetries(ctx context.Context, retries int) error {
 			return err
 		}
 		b.check(late <= time.Second, "the latest of the retries that fell due was %v late; target 1 s", late)
-		broker, err := footprintOf(h.Brokers[0].Process)
-		b.check(broker.now < 200, "the broker's memory is %d MB, after a peak of %d under load; target 200", broker.now, broker.peak)
-		return err
+		return b.brokerMemory(ctx, h, r)
 	})
+}
+
+// brokerMemory also tells what the waiting retries themselves take, without the buffers that the floods have left.
+func (b *bench) brokerMemory(ctx context.Context, h *hookline, r *receiver) error {
+	broker := h.Brokers[0].Process
+	memory, err := footprintOf(broker)
+	if err != nil {
+		return err
+	}
+	b.check(memory.now < 200, "the broker's memory is %d MB, after a peak of %d under load; target 200", memory.now, memory.peak)
+	broker.Kill()
+	if err := h.StartAll(ctx); err != nil {
+		return err
+	}
+	if _, err := b.p99(ctx, h, r); err != nil {
+		return err
+	}
+	memory, err = footprintOf(broker)
+	note("after kill -9 and a spell at 200/s, it is %d MB", memory.now)
+	return err
 }
 
 // retryLateness fails 200 deliveries a second once, with a wait that takes three tiers.

@@ -21,6 +21,8 @@ const (
 	window = 512
 	// ackWait is how long the messages that a crashed replica held are delayed.
 	ackWait = 8 * time.Second
+	// maxHeartbeat spares an idle broker. After two of them a lost pull is made again.
+	maxHeartbeat = ackWait / 2
 )
 
 // Mover takes retries out of their tiers. All replicas share the work.
@@ -56,7 +58,7 @@ func (m Mover) consume(ctx context.Context, t tier) error {
 	if err != nil {
 		return err
 	}
-	m.Bus.Consume(ctx, consumer, func(ctx context.Context, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
+	m.Bus.Consume(ctx, consumer, min(t.delay, maxHeartbeat), func(ctx context.Context, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
 		// To stop half-way would repeat what has been written. Past ackWait the broker repeats it anyway.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackWait)
 		defer cancel()

@@ -16,13 +16,20 @@ type Room struct {
 	bus      *bus.Bus
 	maxBytes int64
 	full     atomic.Bool
+	// entries counts the calls of await, and measured is their count at the last measure.
+	entries  atomic.Uint64
+	measured uint64
 }
 
 // NewRoom returns a Room that is open until [Room.Measure] finds otherwise.
 func NewRoom(b *bus.Bus, maxBytes int64) *Room { return &Room{bus: b, maxBytes: maxBytes} }
 
-// Measure opens or closes the room. Being full is an error.
+// Measure opens or closes the room, unless it is open and unused. Being full is an error.
 func (r *Room) Measure(ctx context.Context) error {
+	entries := r.entries.Load()
+	if entries == r.measured && !r.full.Load() {
+		return nil
+	}
 	var used int64
 	for _, s := range []bus.Stream{bus.Deliveries, bus.Waiting, bus.Parked} {
 		info, err := r.bus.Info(ctx, s)
@@ -31,6 +38,7 @@ func (r *Room) Measure(ctx context.Context) error {
 		}
 		used += int64(info.State.Bytes)
 	}
+	r.measured = entries
 	if r.full.Store(used >= r.maxBytes); r.full.Load() {
 		return fmt.Errorf("paused: unfinished deliveries take %d bytes, and the limit is %d", used, r.maxBytes)
 	}
@@ -38,7 +46,7 @@ func (r *Room) Measure(ctx context.Context) error {
 }
 
 func (r *Room) await(ctx context.Context) error {
-	for r.full.Load() {
+	for r.entries.Add(1); r.full.Load(); {
 		if err := health.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}

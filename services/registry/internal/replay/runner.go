@@ -18,7 +18,7 @@ import (
 const (
 	// Passes follow each other closely for a while after one has made progress.
 	busyInterval = 50 * time.Millisecond
-	idleInterval = 250 * time.Millisecond
+	idleInterval = 500 * time.Millisecond
 	busyFor      = time.Second
 
 	// lookAhead is a little more than it takes to learn of an attempt and send the next delivery.
@@ -50,16 +50,22 @@ type Runner struct {
 
 // Run works until ctx ends. One registry at a time should, or deliveries may be sent twice.
 func (r *Runner) Run(ctx context.Context) {
+	const task = "replay"
 	var lastProgress time.Time
-	r.Monitor.Every(ctx, "replay", busyInterval, func(ctx context.Context) error {
-		progress, err := r.Pass(ctx)
-		if progress {
-			lastProgress = time.Now()
+	r.Monitor.Every(ctx, task, idleInterval, func(ctx context.Context) error {
+		for {
+			progress, err := r.Pass(ctx)
+			if progress {
+				lastProgress = time.Now()
+			}
+			if err != nil || time.Since(lastProgress) > busyFor {
+				return err
+			}
+			r.Monitor.Report(task, nil)
+			if err := health.Sleep(ctx, busyInterval); err != nil {
+				return err
+			}
 		}
-		if time.Since(lastProgress) > busyFor {
-			_ = health.Sleep(ctx, idleInterval-busyInterval) // Every sees that ctx has ended.
-		}
-		return err
 	})
 }
 

@@ -1,7 +1,7 @@
 // Package lease shares partitions among the replicas of a service, so that each has one owner.
 //
 // The replicas rewrite one table by compare-and-set. Each judges the others by how long their
-// entries have stood still on its own clock, so the clocks need not agree.
+// entries have stood still on its own clock, so their clocks need not agree.
 package lease
 
 import (
@@ -27,6 +27,8 @@ const (
 	// An owner trusts its lease for a little less than the others wait, to allow for clocks that run apart.
 	validFor   = 4500 * time.Millisecond
 	evictAfter = 5 * time.Second
+	// brokerSkew is how far apart the clocks of a cluster's servers may be.
+	brokerSkew = time.Second
 	// DrainTimeout allows the longest attempt to end and its outcome to be stored.
 	DrainTimeout = 40 * time.Second
 	renewTask    = "renew leases"
@@ -86,8 +88,9 @@ type holder struct {
 
 	validUntil atomic.Pointer[time.Time]
 	leases     map[int]*Lease
-	seen       map[string]sighting
-	finished   chan struct{}
+	// seen is nil until the table has been read.
+	seen     map[string]sighting
+	finished chan struct{}
 }
 
 // Run owns this replica's share of the partitions until ctx ends. Then it drains them and hands them back.
@@ -95,7 +98,7 @@ func Run(ctx context.Context, b *bus.Bus, cfg Config, work Work) {
 	cfg.Replica = cmp.Or(cfg.Replica, nuid.Next())
 	h := &holder{
 		Config: cfg, bus: b, work: work,
-		leases: map[int]*Lease{}, seen: map[string]sighting{}, finished: make(chan struct{}, 1),
+		leases: map[int]*Lease{}, finished: make(chan struct{}, 1),
 	}
 	h.validUntil.Store(&time.Time{})
 	defer h.abortAll()
@@ -127,21 +130,14 @@ func Run(ctx context.Context, b *bus.Bus, cfg Config, work Work) {
 // renew makes one pass over the table, and then starts and drains work to match it.
 func (h *holder) renew(ctx context.Context, leaving bool) error {
 	began := time.Now()
-	table := &wire.LeaseTable{}
-	revision, err := h.bus.Load(ctx, bus.LeasesKey(h.Service), table)
+	table, stored, err := h.read(ctx)
 	if err != nil {
 		// The others could not have renewed either.
 		clear(h.seen)
 		return err
 	}
-	if revision == 0 {
-		table.Owners = make([]string, h.Partitions)
-	}
-	if table.Beats == nil {
-		table.Beats = map[string]uint64{}
-	}
 	h.dropEnded(table)
-	h.evictSilent(table)
+	h.evictSilent(table, h.firstSighting(ctx, stored.Time))
 
 	var surplus []int
 	if markLeaving(table, h.Replica, leaving); leaving {
@@ -150,10 +146,10 @@ func (h *holder) renew(ctx context.Context, leaving bool) error {
 		}
 		h.leave(table)
 	} else {
-		table.Beats[h.Replica] = revision + 1
+		table.Beats[h.Replica] = stored.Sequence + 1
 		surplus = balance(table, h.Replica)
 	}
-	if _, err := h.bus.Publish(ctx, bus.LeasesKey(h.Service).Message(table, revision)); err != nil {
+	if _, err := h.bus.Publish(ctx, bus.LeasesKey(h.Service).Message(table, stored.Sequence)); err != nil {
 		return err
 	}
 	h.validUntil.Store(new(began.Add(validFor)))
@@ -167,6 +163,21 @@ func (h *holder) renew(ctx context.Context, leaving bool) error {
 		}
 	}
 	return nil
+}
+
+// read returns the table, and the message that it is from unless it is new.
+func (h *holder) read(ctx context.Context) (*wire.LeaseTable, bus.Message, error) {
+	table := &wire.LeaseTable{}
+	stored, err := h.bus.Read(ctx, bus.LeasesKey(h.Service))
+	if errors.Is(err, bus.ErrNotFound) {
+		table.Owners, err = make([]string, h.Partitions), nil
+	} else if err == nil {
+		err = stored.Decode(table)
+	}
+	if table.Beats == nil {
+		table.Beats = map[string]uint64{}
+	}
+	return table, stored, err
 }
 
 // dropEnded aborts work on partitions that went to another replica, and frees those that have drained.
@@ -190,12 +201,23 @@ func (h *holder) dropEnded(table *wire.LeaseTable) {
 	}
 }
 
-func (h *holder) evictSilent(table *wire.LeaseTable) {
+// firstSighting returns since when an entry that is new to this replica counts as unchanged. A replica that
+// has just started asks the broker for the table's age, or a restart of everything would wait out the dead.
+func (h *holder) firstSighting(ctx context.Context, written time.Time) time.Time {
+	if h.seen == nil {
+		if info, err := h.bus.Info(ctx, bus.State); err == nil {
+			return time.Now().Add(-max(0, info.TimeStamp.Sub(written)-brokerSkew))
+		}
+	}
+	return time.Now()
+}
+
+func (h *holder) evictSilent(table *wire.LeaseTable, since time.Time) {
 	seen := map[string]sighting{}
 	for replica, beat := range table.GetBeats() {
 		last := h.seen[replica]
 		if last.beat != beat {
-			last = sighting{beat: beat, at: time.Now()}
+			last = sighting{beat: beat, at: since}
 		}
 		seen[replica] = last
 		if replica != h.Replica && time.Since(last.at) >= evictAfter {

@@ -10,7 +10,7 @@ const (
 	// maxBuffered is the memory for a partition's tails. Past it, the largest go to disk.
 	maxBuffered = 3 << 20
 	// maxTailAge bounds how far back a new owner has to read, and so how much the deliveries stream keeps.
-	maxTailAge = 10 * time.Second
+	maxTailAge = 4 * time.Second
 	// maxAgedSpills keeps a pass of the journal short when many lanes are stuck at once.
 	maxAgedSpills = 64
 	// maxSpillBytes does so when many lanes share large payloads, each of which is written once for each.

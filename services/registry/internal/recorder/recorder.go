@@ -25,8 +25,8 @@ import (
 const (
 	// A transaction starts this long after the one before, or when batchBytes have arrived.
 	// Most deliveries then meet their outcome before they are stored.
-	pace       = 200 * time.Millisecond
-	batchBytes = 2 << 20
+	pace       = 300 * time.Millisecond
+	batchBytes = 3 << 20
 	// staleAfter is how long a delivery without an outcome is still expected to get one soon.
 	staleAfter = time.Minute
 

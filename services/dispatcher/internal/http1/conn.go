@@ -11,7 +11,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"os"
 	"sync"
@@ -24,6 +23,9 @@ const recordBytes = 16 << 10
 
 // readBytes is small because each connection keeps that much, and TLS has buffered the whole record anyway.
 const readBytes = 1 << 10
+
+// ErrBadResponse means that the server began to answer, but not with a whole and valid header.
+var ErrBadResponse = errors.New("the response is broken")
 
 var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, recordBytes) }}
 
@@ -55,43 +57,44 @@ func (p *Pool) Adopt(u *url.URL, conn net.Conn) *Conn {
 	return c
 }
 
-// RoundTrip is that of [http.RoundTripper], and calls a trace's GotConn and GotFirstResponseByte.
-// To close the response's body gives the connection back to its pool, if it is fit for another request.
-func (c *Conn) RoundTrip(req *http.Request) (*http.Response, error) {
-	trace := httptrace.ContextClientTrace(req.Context())
-	if trace != nil && trace.GotConn != nil {
-		trace.GotConn(httptrace.GotConnInfo{Conn: c.conn, Reused: c.place != nil})
-	}
-	e := &exchange{conn: c, unwatch: context.AfterFunc(req.Context(), c.close)}
+// Reused reports whether the connection has served a request before.
+func (c *Conn) Reused() bool { return c.place != nil }
+
+// RoundTrip makes a request, which ends with ctx or at the deadline. That is cheaper than a context for each.
+// To close the response's body ends it too, and gives the connection back to its pool if it is fit for another.
+func (c *Conn) RoundTrip(ctx context.Context, req *http.Request, deadline time.Time) (*http.Response, error) {
+	_ = c.conn.SetDeadline(deadline) // A closed connection fails the read too.
+	e := &exchange{conn: c, claim: context.AfterFunc(ctx, c.close)}
 	// The response is read even if the write fails, since a server may answer and hang up without reading on.
 	if req.ContentLength <= recordBytes {
 		e.write(req)
 	} else {
 		e.writing.Go(func() { e.write(req) })
 	}
-	resp, err := c.read(req, trace)
+	resp, err := c.read(req)
 	if err != nil {
-		return nil, errors.Join(err, e.Close())
+		return nil, cmp.Or(e.Close(), err)
 	}
-	e.body, e.ended, e.last = resp.Body, resp.Body == http.NoBody, resp.Close || resp.StatusCode < http.StatusOK
+	e.body, e.last = resp.Body, resp.Close || resp.StatusCode < http.StatusOK
+	e.ended.Store(resp.Body == http.NoBody)
 	resp.Body = e
 	return resp, nil
 }
 
 // read returns the response that follows any informational ones.
-func (c *Conn) read(req *http.Request, trace *httptrace.ClientTrace) (*http.Response, error) {
+func (c *Conn) read(req *http.Request) (*http.Response, error) {
 	c.limit.N = c.pool.MaxHeaderBytes
 	if _, err := c.reader.Peek(1); err != nil {
 		return nil, err
 	}
-	if trace != nil && trace.GotFirstResponseByte != nil {
-		trace.GotFirstResponseByte()
-	}
 	for {
 		resp, err := http.ReadResponse(c.reader, req)
-		if err != nil || resp.StatusCode/100 != 1 || resp.StatusCode == http.StatusSwitchingProtocols {
+		if err != nil {
+			return nil, errors.Join(ErrBadResponse, err)
+		}
+		if resp.StatusCode/100 != 1 || resp.StatusCode == http.StatusSwitchingProtocols {
 			c.limit.N = math.MaxInt64
-			return resp, err
+			return resp, nil
 		}
 	}
 }
@@ -105,7 +108,7 @@ func (c *Conn) silent() bool {
 	}
 	var readErr error
 	err := c.socket.Control(func(fd uintptr) { _, readErr = syscall.Read(int(fd), make([]byte, 1)) })
-	return cmp.Or(err, c.conn.SetReadDeadline(time.Time{})) == nil && errors.Is(readErr, syscall.EAGAIN)
+	return err == nil && errors.Is(readErr, syscall.EAGAIN)
 }
 
 // close does not wait, as TLS would for a server that has stopped reading.

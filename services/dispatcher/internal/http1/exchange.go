@@ -6,21 +6,23 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // exchange is one request under way, and then the body of its response.
 type exchange struct {
 	conn *Conn
-	// unwatch fails if the request's context has closed the connection.
-	unwatch func() bool
+	// claim gives the right to close the connection or to pool it, once, unless the request's context has closed it.
+	claim func() bool
 
 	writing  sync.WaitGroup
 	writeErr error
 
 	body io.Reader
 	// ended means that the body was read to its end, and last that no response can follow it.
-	ended, last bool
+	ended atomic.Bool
+	last  bool
 }
 
 func (e *exchange) write(req *http.Request) {
@@ -34,15 +36,19 @@ func (e *exchange) write(req *http.Request) {
 
 func (e *exchange) Read(p []byte) (int, error) {
 	n, err := e.body.Read(p)
-	e.ended = e.ended || errors.Is(err, io.EOF)
+	if errors.Is(err, io.EOF) {
+		e.ended.Store(true)
+	}
 	return n, err
 }
 
-// Close must be called once. It leaves net/http's own body unclosed, since that would read all the rest.
+// Close may interrupt a Read. It leaves net/http's own body unclosed, since that would read all the rest.
 func (e *exchange) Close() error {
-	if e.unwatch() && e.ended && !e.last && e.written() {
+	switch {
+	case !e.claim():
+	case e.ended.Load() && !e.last && e.written():
 		e.conn.pool.put(e.conn)
-	} else {
+	default:
 		e.conn.close()
 	}
 	return nil
@@ -52,5 +58,5 @@ func (e *exchange) Close() error {
 func (e *exchange) written() bool {
 	_ = e.conn.conn.SetWriteDeadline(time.Unix(1, 0)) // A closed connection ends the write too.
 	e.writing.Wait()
-	return e.conn.conn.SetWriteDeadline(time.Time{}) == nil && e.writeErr == nil
+	return e.writeErr == nil
 }

@@ -59,7 +59,7 @@ func post(ctx context.Context, c *http1.Conn, size int) (*http.Response, error) 
 	if err != nil {
 		return nil, err
 	}
-	return c.RoundTrip(req)
+	return c.RoundTrip(ctx, req, time.Now().Add(time.Minute))
 }
 
 // exchange has the server take a whole request and write its answer, and returns the body that the client reads.

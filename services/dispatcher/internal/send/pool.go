@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -102,18 +101,6 @@ func newPool(dialer *egress.Dialer, roots *x509.CertPool, id *identity) *pool {
 func (p *pool) closeIdle() {
 	p.transport.CloseIdleConnections()
 	p.http1.CloseIdle()
-}
-
-// roundTrip makes a request on a shared connection. The request's context must end.
-func (p *pool) roundTrip(req *http.Request) (*http.Response, error) {
-	if conn := p.http1.Take(req.URL); conn != nil {
-		return conn.RoundTrip(req)
-	}
-	resp, err := p.transport.RoundTrip(req.WithContext(context.WithValue(req.Context(), pooledRequestKey{}, req.Context())))
-	if offer, ok := errors.AsType[*http1Error](err); ok && offer.keep() {
-		return p.http1.Adopt(req.URL, offer.conn).RoundTrip(req)
-	}
-	return resp, err
 }
 
 // http1Error carries a new connection past the transport, to the request that it was opened for.

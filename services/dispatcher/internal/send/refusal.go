@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"net/url"
 	"slices"
 	"time"
 
@@ -45,8 +44,10 @@ func isCertificateAlert(alert string) bool {
 // refusesCertificate tells why a server hung up. Under TLS 1.3 a refusal comes after the handshake,
 // where its alert can be lost behind our own write, and some servers send none. So it connects
 // again and says nothing: a server that hangs up on that objects to the certificate, not the request.
-func (p *pool) refusesCertificate(ctx context.Context, u *url.URL) bool {
-	conn, asked, err := p.handshake(ctx, egress.Address(u), &tls.Config{})
+func (p *pool) refusesCertificate(ctx context.Context, req *request) bool {
+	ctx, stop := context.WithDeadline(ctx, req.deadline)
+	defer stop()
+	conn, asked, err := p.handshake(ctx, egress.Address(req.url), &tls.Config{})
 	if err != nil {
 		return asked && ctx.Err() == nil
 	}

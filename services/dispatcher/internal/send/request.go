@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/hookline-dev/hookline/pkg/egress"
+	"github.com/hookline-dev/hookline/services/dispatcher/internal/http1"
 )
 
 // errUnsent is how net/http hands back a request that it knows the server did not take, as after
@@ -53,49 +54,89 @@ type progress struct {
 
 // do sends req, and at once again on a new connection if an old one turns out to be gone.
 func (p *pool) do(ctx context.Context, req request) reply {
-	ctx, cancel := context.WithDeadline(ctx, req.deadline)
-	defer cancel()
 	if !req.ownConnection {
 		var made progress
-		resp, err := p.roundTrip(req.build(made.watch(ctx)))
+		got, err := p.doShared(ctx, &req, &made)
 		if err == nil {
-			return req.read(resp, cancel)
+			return got
 		}
-		if ctx.Err() != nil || !made.mayResend(err) {
-			return p.failed(ctx, req, &made, err)
+		if req.ended(ctx) || !made.mayResend(err) {
+			return p.failed(ctx, &req, &made, err)
 		}
 	}
 	var made progress
+	got, err := p.doAlone(ctx, &req, &made)
+	if err != nil {
+		return p.failed(ctx, &req, &made, err)
+	}
+	return got
+}
+
+func (p *pool) doShared(ctx context.Context, req *request, made *progress) (reply, error) {
+	if conn := p.http1.Take(req.url); conn != nil {
+		return req.doHTTP1(ctx, conn, made)
+	}
+	ctx, cancel := context.WithDeadline(ctx, req.deadline)
+	defer cancel()
+	resp, err := p.transport.RoundTrip(req.build().WithContext(made.watch(context.WithValue(ctx, pooledRequestKey{}, ctx))))
+	if offer, ok := errors.AsType[*http1Error](err); ok && offer.keep() {
+		return req.doHTTP1(ctx, p.http1.Adopt(req.url, offer.conn), made)
+	}
+	if err != nil {
+		return reply{}, err
+	}
+	return req.read(resp, cancel), nil
+}
+
+func (r *request) doHTTP1(ctx context.Context, conn *http1.Conn, made *progress) (reply, error) {
+	made.gotConn(httptrace.GotConnInfo{Reused: conn.Reused()})
+	resp, err := conn.RoundTrip(ctx, r.build(), r.deadline)
+	if err != nil {
+		made.answering.Store(errors.Is(err, http1.ErrBadResponse))
+		return reply{}, err
+	}
+	return r.read(resp, func() { _ = resp.Body.Close() }), nil
+}
+
+func (p *pool) doAlone(ctx context.Context, req *request, made *progress) (reply, error) {
+	ctx, cancel := context.WithDeadline(ctx, req.deadline)
+	defer cancel()
 	conn, err := p.transport.NewClientConn(ctx, req.url.Scheme, egress.Address(req.url))
 	if err != nil {
-		return p.failed(ctx, req, &made, err)
+		return reply{}, err
 	}
 	defer conn.Close()
 	made.connected.Store(true)
-	resp, err := conn.RoundTrip(req.build(made.watch(ctx)))
+	resp, err := conn.RoundTrip(req.build().WithContext(made.watch(ctx)))
 	if err != nil {
-		return p.failed(ctx, req, &made, err)
+		return reply{}, err
 	}
-	return req.read(resp, cancel)
+	return req.read(resp, cancel), nil
 }
 
-func (r *request) build(ctx context.Context) *http.Request {
-	req := http.Request{Method: r.method, URL: r.url, Header: r.header}
+func (r *request) ended(ctx context.Context) bool {
+	return ctx.Err() != nil || !time.Now().Before(r.deadline)
+}
+
+func (r *request) build() *http.Request {
+	req := &http.Request{Method: r.method, URL: r.url, Header: r.header}
 	if r.body != nil {
 		// Only with a reader of this type does net/http write the header and the body together.
 		req.Body, req.ContentLength, req.GetBody = io.NopCloser(bytes.NewReader(r.body)), int64(len(r.body)), refuseResend
 	}
-	return req.WithContext(ctx)
+	return req
 }
 
 func (m *progress) watch(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn: func(info httptrace.GotConnInfo) {
-			m.connected.Store(true)
-			m.reused.Store(info.Reused)
-		},
+		GotConn:              m.gotConn,
 		GotFirstResponseByte: func() { m.answering.Store(true) },
 	})
+}
+
+func (m *progress) gotConn(info httptrace.GotConnInfo) {
+	m.connected.Store(true)
+	m.reused.Store(info.Reused)
 }
 
 func (m *progress) mayResend(err error) bool {
@@ -108,14 +149,14 @@ func (m *progress) lostConnection(err error) bool {
 	return !m.answering.Load() && !streamReset
 }
 
-func (p *pool) failed(ctx context.Context, req request, made *progress, err error) reply {
-	if ctx.Err() != nil || !time.Now().Before(req.deadline) {
+func (p *pool) failed(ctx context.Context, req *request, made *progress, err error) reply {
+	if req.ended(ctx) {
 		return reply{failure: endedFailure(ctx, made.connected.Load())}
 	}
 	if f := connectFailure(err, req.url.Hostname(), p.identity != nil); f != nil {
 		return reply{failure: f}
 	}
-	if p.identity != nil && req.url.Scheme == "https" && made.lostConnection(err) && p.refusesCertificate(ctx, req.url) {
+	if p.identity != nil && req.url.Scheme == "https" && made.lostConnection(err) && p.refusesCertificate(ctx, req) {
 		return reply{failure: refusedFailure("it closed the connection", true)}
 	}
 	return reply{failure: exchangeFailure(err, made)}

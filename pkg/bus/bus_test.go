@@ -66,6 +66,21 @@ func TestReaderMissesAndRepeatsNothingAcrossRestarts(t *testing.T) {
 	}
 }
 
+func TestReaderKeepsUpWithMessagesOfNearlyAPull(t *testing.T) {
+	t.Parallel()
+	b := bustest.Connect(t, bustest.NewBroker(t).Config())
+	const count = 60
+	for i := range count {
+		bustest.Append(t, b, bus.DueSubject(0), &wire.Event{Data: make([]byte, (100+i%4*300)<<10)})
+	}
+	reader, read := b.Follow(t.Context(), bus.Deliveries, 0, bus.DeliveriesFilter(0)), 0
+	defer reader.Close()
+	bustest.Await(t, "all are read", func() bool {
+		read += len(reader.Take())
+		return read == count
+	})
+}
+
 func TestReaderFindsALastMessageThatNeverArrived(t *testing.T) {
 	t.Parallel()
 	b := bustest.Connect(t, bustest.NewBroker(t).Config())
@@ -178,7 +193,7 @@ func TestTrimmingKeepsWhatAnyReaderNeeds(t *testing.T) {
 	}
 	save(bus.DispatcherKey(0), &wire.Checkpoint{Sequence: 10, Open: []*wire.Progress{{Sequence: 4}}})
 	save(bus.HistoryKey, &wire.Checkpoint{Sequence: 8})
-	defer b.StartTrimming(t.Context(), bus.Deliveries, append(b.DispatcherCursors(), bus.HistoryCursor()))()
+	defer b.StartTrimming(t.Context(), bus.Deliveries, append(b.DispatcherCursors(), bus.HistoryCursors()...))()
 
 	left(7)
 	save(bus.DispatcherKey(0), &wire.Checkpoint{Sequence: 10})

@@ -24,8 +24,10 @@ func (b *Bus) FanoutCursors() []Cursor { return b.cursors(FanoutKey, EventsFilte
 // DispatcherCursors returns the dispatchers' readers of the deliveries stream, by partition.
 func (b *Bus) DispatcherCursors() []Cursor { return b.cursors(DispatcherKey, DeliveriesFilter) }
 
-// HistoryCursor returns the registry's reader of the deliveries stream.
-func HistoryCursor() Cursor { return Cursor{Key: HistoryKey, Filter: deliveriesPrefix + ">"} }
+// HistoryCursors returns the registry's reader of the deliveries stream, once for each subject that it reads.
+func HistoryCursors() []Cursor {
+	return []Cursor{{Key: HistoryKey, Filter: AllMatchedSubjects}, {Key: HistoryKey, Filter: OutcomesSubject}}
+}
 
 func (b *Bus) cursors(key func(int) Key, filter func(int) string) []Cursor {
 	cursors := make([]Cursor, b.Partitions())

@@ -78,7 +78,7 @@ func (b *Bus) Publish(ctx context.Context, msg *nats.Msg) (*jetstream.PubAck, er
 // Append puts msg on disk once and returns its sequence. It waits out any fault of the broker:
 // it fails only when ctx ends, with [ErrConflict], or because the broker was replaced.
 func (b *Bus) Append(ctx context.Context, msg *nats.Msg) (sequence uint64, err error) {
-	// The id is this message's own. One that was derived from the content would drop a later, intended copy.
+	// Unless the caller has chosen one, the id is new. One from the content alone would drop a later, intended copy.
 	if msg.Header.Get(jetstream.MsgIDHeader) == "" {
 		msg.Header.Set(jetstream.MsgIDHeader, nuid.Next())
 	}

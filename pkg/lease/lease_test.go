@@ -4,8 +4,10 @@ import (
 	"context"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/bus/bustest"
@@ -67,6 +69,26 @@ func TestPartitionsAreSharedAndHandedOver(t *testing.T) {
 	o.await("second", partitions/2)
 	stopFirst()
 	o.await("second", partitions)
+}
+
+func TestANewReplicaDoesNotWaitForOwnersThatAreLongDead(t *testing.T) {
+	t.Parallel()
+	cfg := bustest.NewBroker(t).Config()
+	o := &owners{t: t, by: map[string]map[int]*lease.Lease{}}
+	doomed, b := bustest.Connect(t, cfg), bustest.Connect(t, cfg)
+	o.join(doomed, "doomed")
+	o.await("doomed", partitions)
+	doomed.Conn().Close()
+	lastWrite := func() bus.Message {
+		msg, err := b.Read(t.Context(), bus.LeasesKey("test"))
+		require.NoError(t, err)
+		return msg
+	}
+	bustest.Await(t, "the table is old", func() bool { return time.Since(lastWrite().Time) > 6*time.Second })
+	before := lastWrite().Sequence
+	o.join(b, "heir")
+	o.await("heir", partitions)
+	assert.Less(t, lastWrite().Sequence-before, uint64(5), "it waited for five renewals")
 }
 
 func TestASilentReplicaLosesItsPartitions(t *testing.T) {

@@ -121,7 +121,7 @@ func serve(ctx context.Context, cfg Config, b *bus.Bus, sender *send.Sender, mak
 			Service: service, Partitions: b.Partitions(), Replica: cfg.Replica, Log: cfg.Log, Monitor: cfg.Monitor,
 		}, func(ctx context.Context, l *lease.Lease) error {
 			if l.Partition == 0 {
-				defer b.StartTrimming(ctx, bus.Deliveries, append(b.DispatcherCursors(), bus.HistoryCursor()))()
+				defer b.StartTrimming(ctx, bus.Deliveries, append(b.DispatcherCursors(), bus.HistoryCursors()...))()
 			}
 			return scheduler.Run(ctx, l)
 		})

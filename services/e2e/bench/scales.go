@@ -26,6 +26,7 @@ func (b *bench) scales() (all []workload) {
 		{"events in one tenant's burst", 200_000, b.burst},
 		{"waiting retries", 1_000_000, b.waitingRetries},
 		{"webhooks", 100_000, b.manyWebhooks},
+		{"replayed deliveries", 100_000, b.bulkReplay},
 	} {
 		for _, size := range []int{b.scaled(w.size / 10), b.scaled(w.size)} {
 			all = append(all, workload{fmt.Sprint("Scale: ", size, " ", w.name), func(ctx context.Context) error { return w.run(ctx, size) }})

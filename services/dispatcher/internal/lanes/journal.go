@@ -7,7 +7,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/wire"
@@ -193,7 +192,7 @@ func outcomeMessages(entries []entry) (msgs []*nats.Msg) {
 func deadLetter(e *wire.Event, o *wire.Outcome) *nats.Msg {
 	return bus.NewJSONMessage(bus.DeadLettersPrefix+"delivery."+e.GetTenant(), &wire.DeadLetter{
 		Id: wire.DeliveryID(e.GetStamp(), o.GetWebhookId()), Kind: "delivery", Reason: o.GetAttempt().GetError(),
-		DeadAt: timestamppb.Now(), Tenant: e.GetTenant(), Body: e.GetData(), TestMode: e.GetTestMode(),
+		DeadAt: wire.Millisecond(time.Now()), Tenant: e.GetTenant(), Body: e.GetData(), TestMode: e.GetTestMode(),
 		EventId: e.GetId(), EventType: e.GetType(), WebhookId: o.GetWebhookId(), Attempts: o.GetAttempt().GetNumber(),
 	})
 }

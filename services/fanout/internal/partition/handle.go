@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"go.opentelemetry.io/otel/attribute"
@@ -153,7 +154,7 @@ func (p *partition) reject(ctx context.Context, subject string, msg bus.Message,
 
 	tenant, _, _ := strings.Cut(strings.TrimPrefix(u.GetSubject(), bus.EventsPrefix), ".")
 	letter := &wire.DeadLetter{
-		Id: wire.UnreadableID(u.GetStamp()), Kind: "unreadable", Reason: u.GetReason(), DeadAt: timestamppb.Now(),
+		Id: wire.UnreadableID(u.GetStamp()), Kind: "unreadable", Reason: u.GetReason(), DeadAt: wire.Millisecond(time.Now()),
 		Tenant: tenant, Subject: u.GetSubject(), Body: u.GetBody(), Truncated: len(msg.Data) > keptBytes,
 	}
 	to := bus.DeadLettersPrefix + "unreadable"

@@ -15,7 +15,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/nats-io/nats.go"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookline-dev/hookline/pkg/bus"
 	"github.com/hookline-dev/hookline/pkg/event"
@@ -96,7 +95,7 @@ type subject struct {
 
 func (s subject) notice(kind string, at time.Time, reason string) *wire.Notice {
 	return &wire.Notice{
-		Id: uuid.NewString(), Type: kind, At: timestamppb.New(at.Truncate(time.Millisecond)),
+		Id: uuid.NewString(), Type: kind, At: wire.Millisecond(at),
 		Tenant: s.Tenant, TestMode: &s.TestMode, WebhookId: s.Webhook.String(), Reason: reason,
 	}
 }

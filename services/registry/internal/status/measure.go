@@ -40,8 +40,7 @@ func (s *Service) stages() []stage {
 		stalled: "Start `hookline dispatcher`, or read its log and /readyz. Deliveries wait on the broker, and none is lost.",
 		slow:    "Read the dispatchers' /readyz, and look at their CPU and the broker's disk. If they are only busy, add a replica.",
 	}, {
-		name: "history", service: "registry", stream: bus.Deliveries,
-		cursors: []bus.Cursor{{Key: bus.HistoryKey, Filter: bus.AllMatchedSubjects}, {Key: bus.HistoryKey, Filter: bus.OutcomesSubject}},
+		name: "history", service: "registry", stream: bus.Deliveries, cursors: bus.HistoryCursors(),
 		stalled: "Read the registries' logs: none holds the lease. Deliveries go on, and history catches up afterwards.",
 		slow:    "Read the registries' /readyz, and look at PostgreSQL's CPU and disk. Deliveries go on, and history catches up.",
 	}}

@@ -75,10 +75,14 @@ func TestReaderKeepsUpWithMessagesOfNearlyAPull(t *testing.T) {
 	}
 	reader, read := b.Follow(t.Context(), bus.Deliveries, 0, bus.DeliveriesFilter(0)), 0
 	defer reader.Close()
-	bustest.Await(t, "all are read", func() bool {
-		read += len(reader.Take())
-		return read == count
-	})
+	for read < count {
+		msgs, err := reader.Next(t.Context())
+		require.NoError(t, err)
+		read += len(msgs)
+	}
+	info, err := b.Info(t.Context(), bus.Deliveries)
+	require.NoError(t, err)
+	assert.Less(t, info.State.Consumers, 3, "it stood still until its consumer was replaced, again and again")
 }
 
 func TestReaderFindsALastMessageThatNeverArrived(t *testing.T) {

@@ -140,7 +140,7 @@ func (r *Reader) awaitMiss(ctx context.Context, b *Bus, s Stream, filters []stri
 		defer r.mu.Unlock()
 		return r.last, len(r.pending) == 0
 	}
-	for before, _ := idleAt(); health.Tick(ctx, lookForMissEvery) == nil; {
+	for before, _ := idleAt(); health.Sleep(ctx, lookForMissEvery) == nil; {
 		last, idle := idleAt()
 		missed := idle && last == before && slices.ContainsFunc(filters, func(filter string) bool {
 			_, err := b.Next(ctx, s, filter, last)

@@ -98,7 +98,7 @@ func (m *Monitor) Retry(ctx context.Context, task string, try func(context.Conte
 	}
 }
 
-// Every calls pass now and again at each [Tick], until ctx ends.
+// Every calls pass now and again at each multiple of interval, until ctx ends.
 // The task counts as failing while its last pass failed.
 func (m *Monitor) Every(ctx context.Context, task string, interval time.Duration, pass func(context.Context) error) {
 	defer m.forget(task)
@@ -106,7 +106,8 @@ func (m *Monitor) Every(ctx context.Context, task string, interval time.Duration
 		if err := pass(ctx); ctx.Err() == nil {
 			m.Report(task, err)
 		}
-		if Tick(ctx, interval) != nil {
+		// So the tasks of an idle system wake it together, which costs much less than one by one.
+		if now := time.Now(); Sleep(ctx, now.Truncate(interval).Add(interval).Sub(now)) != nil {
 			return
 		}
 	}
@@ -118,12 +119,6 @@ func (p permanent) Unwrap() error { return p.error }
 
 // Permanent marks err as one that trying again cannot mend.
 func Permanent(err error) error { return permanent{err} }
-
-// Tick sleeps until the next multiple of interval. So the tasks of an idle system wake it together, which costs less than one by one.
-func Tick(ctx context.Context, interval time.Duration) error {
-	now := time.Now()
-	return Sleep(ctx, now.Truncate(interval).Add(interval).Sub(now))
-}
 
 // Sleep waits for d, or returns ctx's error if that ends first.
 func Sleep(ctx context.Context, d time.Duration) error {

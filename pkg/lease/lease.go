@@ -206,7 +206,8 @@ func (h *holder) dropEnded(table *wire.LeaseTable) {
 func (h *holder) firstSighting(ctx context.Context, written time.Time) time.Time {
 	if h.seen == nil {
 		if info, err := h.bus.Info(ctx, bus.State); err == nil {
-			return time.Now().Add(-max(0, info.TimeStamp.Sub(written)-brokerSkew))
+			// The living still get time to renew, in case it was the broker that was away.
+			return time.Now().Add(-min(max(0, info.TimeStamp.Sub(written)-brokerSkew), evictAfter-2*renewEvery))
 		}
 	}
 	return time.Now()

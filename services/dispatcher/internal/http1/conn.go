@@ -2,7 +2,6 @@ package http1
 
 import (
 	"bufio"
-	"cmp"
 	"container/list"
 	"context"
 	"crypto/tls"
@@ -18,11 +17,14 @@ import (
 	"time"
 )
 
-// recordBytes is the most that one TLS record holds, and so one write. Any socket takes that much without waiting.
-const recordBytes = 16 << 10
-
-// readBytes is small because each connection keeps that much, and TLS has buffered the whole record anyway.
-const readBytes = 1 << 10
+const (
+	// recordBytes is the most that one TLS record holds, and so one write. Any socket takes that much without waiting.
+	recordBytes = 16 << 10
+	// readBytes is small because each connection keeps that much, and TLS has buffered the whole record anyway.
+	readBytes = 1 << 10
+	// writeGrace is how long a server that has answered first may take to read the rest of the request.
+	writeGrace = 500 * time.Millisecond
+)
 
 // ErrBadResponse means that the server began to answer, but not with a whole and valid header.
 var ErrBadResponse = errors.New("the response is broken")
@@ -46,7 +48,7 @@ type Conn struct {
 
 // Adopt takes over a new TCP connection to a URL's server, with or without TLS. The caller must make a request on it.
 func (p *Pool) Adopt(u *url.URL, conn net.Conn) *Conn {
-	c := &Conn{pool: p, origin: origin{u.Scheme, u.Host}, conn: conn, limit: io.LimitedReader{R: conn}}
+	c := &Conn{pool: p, origin: originOf(u), conn: conn, limit: io.LimitedReader{R: conn}}
 	c.reader = bufio.NewReaderSize(&c.limit, readBytes)
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
@@ -64,21 +66,35 @@ func (c *Conn) Reused() bool { return c.place != nil }
 // To close the response's body ends it too, and gives the connection back to its pool if it is fit for another.
 func (c *Conn) RoundTrip(ctx context.Context, req *http.Request, deadline time.Time) (*http.Response, error) {
 	_ = c.conn.SetDeadline(deadline) // A closed connection fails the read too.
-	e := &exchange{conn: c, claim: context.AfterFunc(ctx, c.close)}
+	b := &body{conn: c, claim: context.AfterFunc(ctx, c.close)}
 	// The response is read even if the write fails, since a server may answer and hang up without reading on.
+	written := make(chan error, 1)
 	if req.ContentLength <= recordBytes {
-		e.write(req)
+		written <- c.write(req)
 	} else {
-		e.writing.Go(func() { e.write(req) })
+		go func() { written <- c.write(req) }()
 	}
 	resp, err := c.read(req)
 	if err != nil {
-		return nil, cmp.Or(e.Close(), err)
+		_ = b.Close() // It has no error.
+		return nil, err
 	}
-	e.body, e.last = resp.Body, resp.Close || resp.StatusCode < http.StatusOK
-	e.ended.Store(resp.Body == http.NoBody)
-	resp.Body = e
+	if len(written) == 0 {
+		_ = c.conn.SetWriteDeadline(time.Now().Add(min(writeGrace, time.Until(deadline))))
+	}
+	b.reader, b.last = resp.Body, <-written != nil || resp.Close || resp.StatusCode < http.StatusOK
+	b.ended.Store(resp.Body == http.NoBody)
+	resp.Body = b
 	return resp, nil
+}
+
+func (c *Conn) write(req *http.Request) error {
+	w, _ := writers.Get().(*bufio.Writer)
+	defer writers.Put(w)
+	// With the connection's own ReadFrom hidden, the body shares a write with the header.
+	w.Reset(struct{ io.Writer }{c.conn})
+	defer w.Reset(nil)
+	return errors.Join(req.Write(w), w.Flush())
 }
 
 // read returns the response that follows any informational ones.
@@ -102,7 +118,7 @@ func (c *Conn) read(req *http.Request) (*http.Response, error) {
 // silent reports whether the server has neither hung up nor sent anything unasked, which would pass for the next response.
 func (c *Conn) silent() bool {
 	// Past its deadline, a read sees only what is buffered.
-	_ = c.conn.SetReadDeadline(c.idleSince) // A closed connection fails the read too.
+	_ = c.conn.SetDeadline(c.idleSince) // A closed connection fails the read too.
 	if _, err := c.reader.Peek(1); !errors.Is(err, os.ErrDeadlineExceeded) || c.socket == nil {
 		return false
 	}
@@ -111,5 +127,8 @@ func (c *Conn) silent() bool {
 	return err == nil && errors.Is(readErr, syscall.EAGAIN)
 }
 
-// close does not wait, as TLS would for a server that has stopped reading.
-func (c *Conn) close() { go c.conn.Close() } //nolint:errcheck // Nothing is left to write.
+// close ends any read at once. It does not wait, as TLS would for a server that has stopped reading.
+func (c *Conn) close() {
+	_ = c.conn.SetDeadline(time.Now()) // It may be closed already.
+	go c.conn.Close()                  //nolint:errcheck // Nothing is left to write.
+}

@@ -158,6 +158,24 @@ func TestAnswerThatDoesNotWaitForTheBodyCounts(t *testing.T) {
 	assert.Nil(t, p.Take(target), "the rest of the body would precede the next request")
 }
 
+func TestServerThatAnswersFirstGetsTheWholeBody(t *testing.T) {
+	t.Parallel()
+	p := newPool(t)
+	client, server := connect(t)
+	const size = 8 << 20 // More than the sockets hold.
+	_, err := io.WriteString(server, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+	require.NoError(t, err)
+	read := make(chan int64)
+	go func() {
+		n, _ := io.CopyN(io.Discard, server, size)
+		read <- n
+	}()
+	resp, err := post(t.Context(), p.Adopt(target, client), size)
+	require.NoError(t, err)
+	require.NoError(t, resp.Body.Close())
+	assert.EqualValues(t, size, <-read)
+}
+
 func TestUnreadBodyEndsTheConnection(t *testing.T) {
 	t.Parallel()
 	p := newPool(t)

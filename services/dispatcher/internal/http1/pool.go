@@ -21,15 +21,20 @@ type Pool struct {
 	idle     list.List
 	byOrigin map[origin][]*Conn
 	// expiry is running while any is idle.
-	expiry *time.Timer
+	expiry  *time.Timer
+	waiters map[origin][]*waiter
 }
 
 type origin struct{ scheme, host string }
 
+func originOf(u *url.URL) origin { return origin{u.Scheme, u.Host} }
+
 // Take returns an idle connection to a URL's server, or nil. The caller must make a request on it.
-func (p *Pool) Take(u *url.URL) *Conn {
+func (p *Pool) Take(u *url.URL) *Conn { return p.take(originOf(u)) }
+
+func (p *Pool) take(o origin) *Conn {
 	for {
-		c := p.newest(origin{u.Scheme, u.Host})
+		c := p.newest(o)
 		if c == nil || c.silent() {
 			return c
 		}
@@ -56,7 +61,8 @@ func (p *Pool) newest(o origin) *Conn {
 	return p.remove(o, len(conns)-1)
 }
 
-func (p *Pool) put(c *Conn) {
+// put makes a connection idle, and reports whether anyone is waiting for it.
+func (p *Pool) put(c *Conn) (awaited bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.byOrigin == nil {
@@ -70,6 +76,7 @@ func (p *Pool) put(c *Conn) {
 	if p.expiry == nil {
 		p.expiry = time.AfterFunc(p.IdleTimeout, p.expire)
 	}
+	return len(p.waiters[c.origin]) > 0
 }
 
 func (p *Pool) expire() {

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	h2 "golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
+	"golang.org/x/net/netutil"
 
 	"github.com/hookline-dev/hookline/services/dispatcher/internal/send"
 )
@@ -41,6 +42,15 @@ func TestConnectionsAreReusedAtHighConcurrencyAndClosed(t *testing.T) {
 
 	f.sender.Close()
 	assert.Eventually(t, func() bool { return r.closed.Load() == concurrency }, patience, tick)
+}
+
+func TestReceiverThatServesOneConnectionAtATimeGetsEverything(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	r := f.receiver(answer(http.StatusOK, "ok"), func(s *httptest.Server) { s.Listener = netutil.LimitListener(s.Listener, 1) })
+	endpoint := f.endpoint(r.URL, nil)
+	together(8, func() { assert.Empty(t, endpoint.Deliver(t.Context(), event, "").Attempt.GetError()) })
+	assert.Len(t, r.requests(), 8)
 }
 
 func TestSmallRequestIsOneWrite(t *testing.T) {

@@ -42,15 +42,18 @@ func (s *Sender) newMTLS(w *wire.Mtls) (method, error) {
 	if w.GetCurrent() == nil {
 		return mtls(s.platform.identities), nil
 	}
-	var previous *identity
 	current, err := parseIdentity(w.GetCurrent().GetCertificate(), w.GetCurrent().GetPrivateKey())
+	if err != nil {
+		return nil, err
+	}
 	if w.GetPreviousIsPlatform() {
 		return mtls(func() (*identity, *identity) {
 			platform, _ := s.platform.identities()
 			return current, platform
-		}), err
+		}), nil
 	}
-	if err == nil && w.GetPrevious() != nil {
+	var previous *identity
+	if w.GetPrevious() != nil {
 		previous, err = parseIdentity(w.GetPrevious().GetCertificate(), w.GetPrevious().GetPrivateKey())
 	}
 	return mtls(func() (*identity, *identity) { return current, previous }), err

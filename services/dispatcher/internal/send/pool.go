@@ -26,8 +26,11 @@ const (
 	// Together these find a silent HTTP/2 connection early enough to resend within the default timeout.
 	pingAfter, pingTimeout = 3 * time.Second, 3 * time.Second
 
-	// dialGrace lets a handshake finish, for a later request, when its own found another connection.
+	// dialGrace lets a handshake finish, for a later request over HTTP/2, when its own found another connection.
 	dialGrace = time.Second
+	// maxDialPatience is how long a request insists on the connection that it is opening. If it took
+	// the first to come free, each request after it would open one too, and a burst would open thousands.
+	maxDialPatience = time.Second
 )
 
 // pools keeps the connections of each client certificate apart.

@@ -76,16 +76,30 @@ func (p *pool) doShared(ctx context.Context, req *request, made *progress) (repl
 	if conn := p.http1.Take(req.url); conn != nil {
 		return req.doHTTP1(ctx, conn, made)
 	}
-	ctx, cancel := context.WithDeadline(ctx, req.deadline)
+	bounded, cancel := context.WithDeadline(ctx, req.deadline)
 	defer cancel()
-	resp, err := p.transport.RoundTrip(req.build().WithContext(made.watch(context.WithValue(ctx, pooledRequestKey{}, ctx))))
-	if offer, ok := errors.AsType[*http1Error](err); ok && offer.keep() {
-		return req.doHTTP1(ctx, p.http1.Adopt(req.url, offer.conn), made)
+	// A server that serves few connections takes no new one while ours are open.
+	var conn *http1.Conn
+	withdraw := p.http1.Standby(req.url, min(maxDialPatience, time.Until(req.deadline)/4), func(freed *http1.Conn) bool {
+		if !made.connected.Load() {
+			conn = freed
+			cancel()
+		}
+		return conn != nil
+	})
+	resp, err := p.transport.RoundTrip(req.build().WithContext(made.watch(context.WithValue(bounded, pooledRequestKey{}, bounded))))
+	withdraw()
+	if offer, ok := errors.AsType[*http1Error](err); ok && conn == nil && offer.keep() {
+		conn = p.http1.Adopt(req.url, offer.conn)
 	}
-	if err != nil {
+	switch {
+	case conn != nil:
+		return req.doHTTP1(ctx, conn, made)
+	case err != nil:
 		return reply{}, err
+	default:
+		return req.read(resp, cancel), nil
 	}
-	return req.read(resp, cancel), nil
 }
 
 func (r *request) doHTTP1(ctx context.Context, conn *http1.Conn, made *progress) (reply, error) {

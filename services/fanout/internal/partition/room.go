@@ -3,6 +3,7 @@ package partition
 import (
 	"context"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -22,7 +23,9 @@ type Room struct {
 }
 
 // NewRoom returns a Room that is open until [Room.Measure] finds otherwise.
-func NewRoom(b *bus.Bus, maxBytes int64) *Room { return &Room{bus: b, maxBytes: maxBytes} }
+func NewRoom(b *bus.Bus, maxBytes int64) *Room {
+	return &Room{bus: b, maxBytes: maxBytes, measured: math.MaxUint64}
+}
 
 // Measure opens or closes the room, unless it is open and unused. Being full is an error.
 func (r *Room) Measure(ctx context.Context) error {

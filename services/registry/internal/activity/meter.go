@@ -108,7 +108,7 @@ func (m *Meter) Run(ctx context.Context, pool *pgxpool.Pool, monitor *health.Mon
 		if err := m.Flush(ctx, pool); err != nil {
 			return err
 		}
-		return health.Sleep(ctx, min(restFactor*time.Since(began), maxRest)-minRest)
+		return health.Sleep(ctx, min(restFactor*time.Since(began), maxRest))
 	})
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastFlushTimeout)
 	defer cancel()

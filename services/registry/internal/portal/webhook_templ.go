@@ -751,7 +751,7 @@ func authFacts(auth api.AuthInfo) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if api.Value(auth.PreviousPlatformCertificate, false) {
-			templ_7745c5c3_Err = view.TextFact("Previous", "The platform's, until the URL is changed").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = view.TextFact("Previous", "The platform's, until you change the URL").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -66,10 +66,11 @@ func (c Config) validate() error {
 
 // Bus is one service's connection to one installation. It is safe for concurrent use.
 type Bus struct {
-	conn    *nats.Conn
-	js      jetstream.JetStream
-	monitor *health.Monitor
-	streams map[Stream]jetstream.Stream
+	conn      *nats.Conn
+	js        jetstream.JetStream
+	apiPrefix string
+	monitor   *health.Monitor
+	streams   map[Stream]jetstream.Stream
 
 	installation *wire.Installation
 	// verified is the count of reconnections at which the installation was last found unchanged.
@@ -165,11 +166,10 @@ func (b *Bus) connect(service, inboxPrefix string, cfg Config) error {
 	if b.conn, err = nats.Connect(cfg.URL, options...); err != nil {
 		return fmt.Errorf("%s: %w", connectTask, err)
 	}
-	if cfg.Domain == "" {
-		b.js, err = jetstream.New(b.conn)
-	} else {
-		b.js, err = jetstream.NewWithDomain(b.conn, cfg.Domain)
+	if b.apiPrefix = jetstream.DefaultAPIPrefix; cfg.Domain != "" {
+		b.apiPrefix = "$JS." + cfg.Domain + ".API."
 	}
+	b.js, err = jetstream.NewWithAPIPrefix(b.conn, b.apiPrefix)
 	return err
 }
 

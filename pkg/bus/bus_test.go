@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -82,17 +83,39 @@ func TestReaderKeepsUpWithMessagesOfNearlyAPull(t *testing.T) {
 	}
 	info, err := b.Info(t.Context(), bus.Deliveries)
 	require.NoError(t, err)
-	assert.Less(t, info.State.Consumers, 3, "it stood still until its consumer was replaced, again and again")
+	assert.Equal(t, 1, info.State.Consumers, "it stood still until its consumer was replaced")
+}
+
+func TestReaderIsNotFooledByMessagesThatLookLikeTheServers(t *testing.T) {
+	t.Parallel()
+	b := bustest.Connect(t, bustest.NewBroker(t).Config())
+	reader := b.Follow(t.Context(), bus.Events, 0, bus.EventsFilter(b.Partition("acme")))
+	defer reader.Close()
+	for _, status := range []string{"100", "408", "409", "503"} {
+		_, err := b.Publish(t.Context(), &nats.Msg{Subject: bus.EventsPrefix + "acme.live.a", Header: nats.Header{"Status": {status}}})
+		require.NoError(t, err)
+		bustest.Await(t, "the message is read", func() bool { return len(reader.Take()) == 1 })
+	}
 }
 
 func TestReaderFindsALastMessageThatNeverArrived(t *testing.T) {
 	t.Parallel()
 	b := bustest.Connect(t, bustest.NewBroker(t).Config())
-	// The client drops this one in silence, as a network might any other.
-	_, err := b.Publish(t.Context(), &nats.Msg{Subject: bus.EventsPrefix + "acme.live.a", Header: nats.Header{"Status": {"100"}}})
-	require.NoError(t, err)
-	reader := b.Follow(t.Context(), bus.Events, 0, bus.EventsFilter(b.Partition("acme")))
+	reader := b.Follow(t.Context(), bus.Deliveries, 0, bus.DeliveriesFilter(0))
 	defer reader.Close()
+	js, err := jetstream.New(b.Conn())
+	require.NoError(t, err)
+	stream, err := js.Stream(t.Context(), string(bus.Deliveries))
+	require.NoError(t, err)
+	var name string
+	bustest.Await(t, "it has a consumer", func() bool {
+		name = <-stream.ConsumerNames(t.Context()).Name()
+		return name != ""
+	})
+	// A paused consumer sends heartbeats and nothing else, as does one whose last message was lost.
+	_, err = stream.PauseConsumer(t.Context(), name, time.Now().Add(time.Hour))
+	require.NoError(t, err)
+	bustest.Append(t, b, bus.DueSubject(0), &wire.Event{})
 	bustest.Await(t, "the message is read", func() bool { return len(reader.Take()) == 1 })
 }
 

@@ -22,8 +22,6 @@ const (
 	lookForMissEvery = 4 * time.Second
 	// readAheadBytes is how much a Reader gathers while its caller is busy.
 	readAheadBytes = 256 << 10
-	// ownMaxBytes bounds a message that Hookline writes, with its subject and headers.
-	ownMaxBytes = 1<<20 + 16<<10
 )
 
 // Reader follows a stream in order, with nothing missed or repeated, through any fault of the broker.
@@ -53,9 +51,7 @@ func (b *Bus) Follow(ctx context.Context, s Stream, after uint64, filters ...str
 	go func() {
 		defer close(r.stopped)
 		for r.err == nil {
-			if r.err = r.consume(ctx, b, s, filters); r.err == nil && s == Events {
-				r.stepOver(ctx, b, filters[0])
-			}
+			r.err = r.consume(ctx, b, s, filters)
 		}
 	}()
 	return r
@@ -120,14 +116,11 @@ func (r *Reader) consume(ctx context.Context, b *Bus, s Stream, filters []string
 		r.awaitMiss(consuming, b, s, filters)
 	}()
 	var delivered uint64
-	b.Consume(consuming, consumer, readerHeartbeat, func(ctx context.Context, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
+	b.Consume(consuming, consumer, readerHeartbeat, func(ctx context.Context, msg *nats.Msg, meta *nats.MsgMetadata) error {
 		if delivered++; meta.Sequence.Consumer != delivered {
 			return errors.New("messages were missed")
 		}
-		return r.add(ctx, Message{
-			Subject: msg.Subject(), Sequence: meta.Sequence.Stream, Time: meta.Timestamp,
-			Header: msg.Headers(), Data: msg.Data(),
-		})
+		return r.add(ctx, Message{Subject: msg.Subject, Sequence: meta.Sequence.Stream, Time: meta.Timestamp, Header: msg.Header, Data: msg.Data})
 	})
 	return health.Sleep(ctx, 20*time.Millisecond)
 }
@@ -149,14 +142,6 @@ func (r *Reader) awaitMiss(ctx context.Context, b *Bus, s Stream, filters []stri
 		if before, _ = idleAt(); missed && before == last {
 			return
 		}
-	}
-}
-
-// stepOver fetches the next event without a consumer. The client takes an empty message
-// with a header named Status for the server's own, and would stop at it for ever.
-func (r *Reader) stepOver(ctx context.Context, b *Bus, filter string) {
-	if msg, err := b.Next(ctx, Events, filter, r.last); err == nil {
-		_ = r.add(ctx, msg) // The next consumer sees the end of ctx.
 	}
 }
 
@@ -194,48 +179,6 @@ func (r *Reader) add(ctx context.Context, msg Message) error {
 	}
 	r.mu.Unlock()
 	return nil
-}
-
-// Consume calls handle for one message after another. It returns when ctx ends, when handle fails,
-// or at the first sign that the consumer may be gone, such as two missed heartbeats, so that the caller opens it again.
-func (b *Bus) Consume(ctx context.Context, consumer jetstream.Consumer, heartbeat time.Duration,
-	handle func(context.Context, jetstream.Msg, *jetstream.MsgMetadata) error,
-) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	// What is on its way when the connection breaks is lost.
-	broken := b.conn.StatusChanged(nats.RECONNECTING)
-	defer b.conn.RemoveStatusListener(broken)
-	if b.verify(ctx) != nil {
-		return
-	}
-	largest := ownMaxBytes
-	if Stream(consumer.CachedInfo().Stream) == Events {
-		largest += int(b.conn.MaxPayload())
-	}
-	running, err := consumer.Consume(func(msg jetstream.Msg) {
-		meta, err := msg.Metadata()
-		if ctx.Err() != nil || err != nil || handle(ctx, msg, meta) != nil {
-			stop()
-		}
-	},
-		// A pull asks for what has been used up. If that is less than the next message, client and broker trade refusals.
-		jetstream.PullMaxBytes(largest+readAheadBytes), jetstream.PullThresholdBytes(readAheadBytes),
-		jetstream.PullHeartbeat(heartbeat),
-		jetstream.ConsumeErrHandler(func(jetstream.ConsumeContext, error) { stop() }),
-	)
-	if err != nil {
-		return
-	}
-	closed := running.Closed()
-	select {
-	case <-ctx.Done():
-	case <-closed:
-	case <-broken:
-	}
-	stop()
-	running.Stop()
-	<-closed
 }
 
 // Signal wakes whoever waits on a channel with a buffer of one, now or next.

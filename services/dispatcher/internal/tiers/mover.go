@@ -58,7 +58,7 @@ func (m Mover) consume(ctx context.Context, t tier) error {
 	if err != nil {
 		return err
 	}
-	m.Bus.Consume(ctx, consumer, min(t.delay, maxHeartbeat), func(ctx context.Context, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
+	m.Bus.Consume(ctx, consumer, min(t.delay, maxHeartbeat), func(ctx context.Context, msg *nats.Msg, meta *nats.MsgMetadata) error {
 		// To stop half-way would repeat what has been written. Past ackWait the broker repeats it anyway.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackWait)
 		defer cancel()
@@ -69,9 +69,9 @@ func (m Mover) consume(ctx context.Context, t tier) error {
 
 // move puts a message off until its time, and then passes its deliveries on. The broker may hand
 // it over early, after a restart or a time-out, so only the clock decides.
-func (m Mover) move(ctx context.Context, t tier, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
+func (m Mover) move(ctx context.Context, t tier, msg *nats.Msg, meta *nats.MsgMetadata) error {
 	var batch wire.Batch
-	if err := (bus.Message{Subject: msg.Subject(), Sequence: meta.Sequence.Stream, Data: msg.Data()}).Decode(&batch); err != nil {
+	if err := (bus.Message{Subject: msg.Subject, Sequence: meta.Sequence.Stream, Data: msg.Data}).Decode(&batch); err != nil {
 		m.Log.Error("a message of retries is damaged, and is kept", "error", err)
 		return msg.NakWithDelay(time.Hour)
 	}
@@ -86,7 +86,7 @@ func (m Mover) move(ctx context.Context, t tier, msg jetstream.Msg, meta *jetstr
 	if err := m.Bus.AppendEach(ctx, moved); err != nil {
 		return err
 	}
-	return msg.DoubleAck(ctx)
+	return msg.AckSync(nats.Context(ctx))
 }
 
 // route sends what is due to its partition, and the rest to a smaller tier.

@@ -104,7 +104,7 @@ func (p *pool) doShared(ctx context.Context, req *request, made *progress) (repl
 
 func (r *request) doHTTP1(ctx context.Context, conn *http1.Conn, made *progress) (reply, error) {
 	made.gotConn(httptrace.GotConnInfo{Reused: conn.Reused()})
-	resp, err := conn.RoundTrip(ctx, r.build(), r.deadline)
+	resp, err := conn.RoundTrip(ctx, r.build(), r.deadline) //nolint:bodyclose // read closes it.
 	if err != nil {
 		made.answering.Store(errors.Is(err, http1.ErrBadResponse))
 		return reply{}, err

@@ -88,10 +88,9 @@ func (b *batch) add(msg bus.Message) {
 	b.unreadable = append(b.unreadable, matched.GetUnreadable()...)
 }
 
-// sort undoes the interleaving of partitions. PostgreSQL adds a key that is greater than all others without a search.
-func (b *batch) sort() {
+// sortEvents undoes the interleaving of partitions. PostgreSQL adds a key that is greater than all others without a search.
+func (b *batch) sortEvents() {
 	slices.SortFunc(b.events, func(x, y *arrival) int { return cmp.Compare(x.GetStamp(), y.GetStamp()) })
-	slices.SortStableFunc(b.outcomes, func(x, y outcome) int { return cmp.Compare(x.GetStamp(), y.GetStamp()) })
 }
 
 func (b *batch) accept(err error) bool {

@@ -160,7 +160,7 @@ func (r *recorder) gather(ctx context.Context, reader *bus.Reader, until time.Ti
 		}
 		msgs, err = reader.Next(ctx)
 	}
-	b.sort()
+	b.sortEvents()
 	return b, nil
 }
 

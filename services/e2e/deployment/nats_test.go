@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
@@ -165,9 +166,13 @@ func readOne(t *testing.T, operator systest.NATS, stream bus.Stream, subject str
 	t.Helper()
 	consumer, err := operator.CreateConsumer(t.Context(), string(stream), jetstream.ConsumerConfig{Durable: "pager", FilterSubject: subject})
 	require.NoError(t, err)
-	msg, err := consumer.Next(jetstream.FetchMaxWait(harness.Patience))
-	require.NoError(t, err)
-	require.NoError(t, msg.DoubleAck(t.Context()))
+	// In a cluster, our server may hear of a new consumer's subjects only after its creation is answered.
+	var msg jetstream.Msg
+	systest.Await(t, func() (err error) {
+		msg, err = consumer.Next(jetstream.FetchMaxWait(time.Second))
+		return err
+	})
+	systest.Await(t, func() error { return msg.DoubleAck(t.Context()) })
 	return string(msg.Data())
 }
 

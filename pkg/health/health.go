@@ -99,15 +99,18 @@ func (m *Monitor) Retry(ctx context.Context, task string, try func(context.Conte
 }
 
 // Every calls pass now and again at each multiple of interval, until ctx ends.
-// The task counts as failing while its last pass failed.
+// The task counts as failing while its last pass failed, so such a pass is soon tried again.
 func (m *Monitor) Every(ctx context.Context, task string, interval time.Duration, pass func(context.Context) error) {
 	defer m.forget(task)
 	for {
+		period := interval
 		if err := pass(ctx); ctx.Err() == nil {
-			m.Report(task, err)
+			if m.Report(task, err); err != nil {
+				period = min(interval, maxBackoff)
+			}
 		}
 		// So the tasks of an idle system wake it together, which costs much less than one by one.
-		if now := time.Now(); Sleep(ctx, now.Truncate(interval).Add(interval).Sub(now)) != nil {
+		if now := time.Now(); Sleep(ctx, now.Truncate(period).Add(period).Sub(now)) != nil {
 			return
 		}
 	}

@@ -53,3 +53,19 @@ func TestAPermanentErrorEndsRetrying(t *testing.T) {
 	require.ErrorIs(t, m.Retry(t.Context(), "write", func(context.Context) error { return health.Permanent(errDown) }), errDown)
 	assert.Empty(t, m.Problems())
 }
+
+func TestARareTaskThatFailedIsSoonTriedAgain(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+		defer stop()
+		passes := 0
+		started().Every(ctx, "expire", time.Hour, func(context.Context) error {
+			if passes++; passes == 1 {
+				return errDown
+			}
+			return nil
+		})
+		assert.Equal(t, 2, passes)
+	})
+}

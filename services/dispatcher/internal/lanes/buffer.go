@@ -8,7 +8,7 @@ import (
 
 const (
 	// maxBuffered is the memory for a partition's tails. Past it, the largest go to disk.
-	maxBuffered = 3 << 20
+	maxBuffered = 2 << 20
 	// maxTailAge bounds how far back a new owner has to read, and so how much the deliveries stream keeps.
 	maxTailAge = 4 * time.Second
 	// maxAgedSpills keeps a pass of the journal short when many lanes are stuck at once.

@@ -23,17 +23,22 @@ const (
 )
 
 // screen applies all of a rule but its filter.
-func screen(r *wire.Rule, e *wire.Event) Verdict {
+func screen(r *Rule, e *wire.Event) Verdict {
 	switch {
 	case !r.GetEnabled():
 		return Off
-	case !slices.ContainsFunc(r.GetEventTypes(), func(pattern string) bool { return Covers(pattern, e.GetType()) }):
+	case !r.Lists(e.GetType()):
 		return OtherType
 	case len(r.GetScopes()) > 0 && !slices.ContainsFunc(e.GetScopes(), func(s string) bool { return slices.Contains(r.GetScopes(), s) }):
 		return OtherScope
 	default:
 		return Match
 	}
+}
+
+// Lists reports whether any of the rule's patterns includes a type.
+func (r *Rule) Lists(eventType string) bool {
+	return slices.ContainsFunc(r.GetEventTypes(), func(pattern string) bool { return Covers(pattern, eventType) })
 }
 
 // Covers reports whether a pattern, such as "membership.created", "membership.*" or "*", includes a type.

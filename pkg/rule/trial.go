@@ -30,7 +30,7 @@ type Trial struct {
 
 // Judge applies a rule. If its filter fails on the event, the verdict is [Filtered] and failure says why.
 func (t *Trial) Judge(r *Rule) (verdict Verdict, failure error) {
-	if verdict := screen(r.Rule, t.Event); verdict != Match || r.GetFilter() == "" {
+	if verdict := screen(r, t.Event); verdict != Match || r.GetFilter() == "" {
 		return verdict, nil
 	}
 	if passed, err := t.filter(r); !passed {

@@ -24,8 +24,9 @@ type Table struct {
 
 	tenants map[string]bool
 	// webhooks are in the order of their ids, as a [rule.Trial] needs them.
-	webhooks map[audience][]webhook
-	schemas  map[string]*schema.Enforcer
+	webhooks   map[audience][]webhook
+	shortlists shortlists
+	schemas    map[string]*schema.Enforcer
 	// entries and unsaved are by subject in the rules stream.
 	entries map[string]*entry
 	unsaved map[string]*wire.Change
@@ -129,6 +130,7 @@ func (t *Table) apply(subject string, change *wire.Change) (applied bool) {
 
 func (t *Table) applyWebhook(change *wire.Change, replaces bool) {
 	r := change.GetRule()
+	t.shortlists = shortlists{}
 	if replaces {
 		// The id may have been in the other mode, before an erasure.
 		t.remove(audience{change.GetTenant(), false}, r.GetWebhookId())
@@ -186,7 +188,8 @@ func (t *Table) CheckSchema(e *wire.Event) error { return t.schemas[e.GetType()]
 func (t *Table) Match(e *wire.Event) []*wire.Delivery {
 	var deliveries []*wire.Delivery
 	trial := rule.Trial{Event: e}
-	for _, w := range t.webhooks[audience{e.GetTenant(), e.GetTestMode()}] {
+	to := audience{e.GetTenant(), e.GetTestMode()}
+	for _, w := range t.shortlists.of(topic{to, e.GetType()}, t.webhooks[to]) {
 		// Why a filter failed is worked out again by history, for whoever asks.
 		if verdict, _ := trial.Judge(w.rule); verdict == rule.Match {
 			deliveries = append(deliveries, w.delivery)

@@ -14,7 +14,9 @@ import (
 const (
 	// ownMaxBytes bounds a message that Hookline writes, with its subject and headers.
 	ownMaxBytes = 1<<20 + 16<<10
-	pullExpiry  = 30 * time.Second
+	// burstBytes is several of a producer's atomic batches. Each locks the stream, and a pull must gain on them.
+	burstBytes = 4 << 20
+	pullExpiry = 30 * time.Second
 )
 
 // Handler takes one message of a consumer.
@@ -75,7 +77,7 @@ type puller struct {
 func (b *Bus) newPuller(consumer *jetstream.ConsumerInfo, heartbeat time.Duration, handle Handler) *puller {
 	p := &puller{conn: b.conn, handle: handle, maxBytes: ownMaxBytes}
 	if Stream(consumer.Stream) == Events {
-		p.maxBytes += int(b.conn.MaxPayload())
+		p.maxBytes = int(b.conn.MaxPayload()) + burstBytes
 	}
 	p.request = &nats.Msg{
 		Subject: b.apiPrefix + "CONSUMER.MSG.NEXT." + consumer.Stream + "." + consumer.Name, Reply: b.conn.NewInbox(),

@@ -18,7 +18,7 @@ const (
 	// A reader's consumer lives on one server, and only its silence tells that that is gone.
 	readerHeartbeat = time.Second
 	// A consumer that nobody pulls from is removed after this long, and made again if it is still wanted.
-	consumerLinger   = 30 * time.Second
+	consumerLinger   = 5 * time.Second
 	lookForMissEvery = 4 * time.Second
 	// readAheadBytes is how much a Reader gathers while its caller is busy.
 	readAheadBytes = 256 << 10

@@ -103,11 +103,13 @@ func (m *Meter) add(c cell, more Sums) {
 
 // Run stores the sums until ctx ends, and once more then.
 func (m *Meter) Run(ctx context.Context, pool *pgxpool.Pool, monitor *health.Monitor) {
-	monitor.Every(ctx, "store the sums for charts", minRest, func(ctx context.Context) error {
+	const task = "store the sums for charts"
+	monitor.Every(ctx, task, minRest, func(ctx context.Context) error {
 		began := time.Now()
 		if err := m.Flush(ctx, pool); err != nil {
 			return err
 		}
+		monitor.Report(task, nil) // Readiness must not wait for the rest.
 		return health.Sleep(ctx, min(restFactor*time.Since(began), maxRest))
 	})
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastFlushTimeout)

@@ -133,7 +133,9 @@ func (r *Reader) awaitMiss(ctx context.Context, b *Bus, s Stream, filters []stri
 		defer r.mu.Unlock()
 		return r.last, len(r.pending) == 0
 	}
-	for before, _ := idleAt(); health.Sleep(ctx, lookForMissEvery) == nil; {
+	// All readers look at once, as periodic tasks do, but none before its consumer has had time to deliver.
+	untilLook := func() time.Duration { return time.Until(time.Now().Round(lookForMissEvery).Add(lookForMissEvery)) }
+	for before, _ := idleAt(); health.Sleep(ctx, untilLook()) == nil; {
 		last, idle := idleAt()
 		missed := idle && last == before && slices.ContainsFunc(filters, func(filter string) bool {
 			_, err := b.Next(ctx, s, filter, last)
